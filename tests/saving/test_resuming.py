@@ -21,7 +21,7 @@ from tests.training import toys
 
 CONFIG = {"seed": 0, "sizes": {"hidden": (8, 8)}}
 #: Written by release 0.1 from simulated annotators. Users have such folders, so never remake them.
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "promises/samples"
 OTHER = CONFIG | {"seed": 1}
 
 

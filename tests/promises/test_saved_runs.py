@@ -1,0 +1,61 @@
+"""What a release saved opens in every later one. Never remake a sample; add one for a new format.
+
+Each folder of samples/release-1 was written by `idnt correct crowd.csv --features features.csv`,
+from the simulated crowd beside them. Those ending in .unfinished were killed in mid-training.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import idnt_jax as idnt
+from idnt_jax.cli import main
+
+SAMPLES = Path(__file__).parent / "samples"
+RELEASE = SAMPLES / "release-1"
+FEATURES = RELEASE / "features.csv"
+METHODS = ["idnt-cf", "idnt", "crowdlayer"]
+
+
+@pytest.mark.parametrize("network", ["default", "small_cnn", "resnet", "lenet5", "doctornet"])
+def test_every_network_of_format_1_opens_and_predicts_as_it_did(network):
+    folder = SAMPLES / "runs-v1" / network
+    result, expected = idnt.load(folder), np.load(folder / "expected.npz")
+    np.testing.assert_allclose(
+        result.predict_proba(expected["x"]), expected["probabilities"], atol=1e-5
+    )
+    np.testing.assert_allclose(result.labels.confidence, expected["confidence"], atol=1e-6)
+
+
+def test_a_calibrated_run_of_format_1_corrects_a_new_batch():
+    result = idnt.load(SAMPLES / "runs-v1/default")
+    assert result.summary["calibrated"]
+    tie = pd.DataFrame({"item": "x", "annotator": ["w0", "w5"], "label": ["ant", "cat"]})
+    assert result.correct(tie).labels.label.tolist() == ["cat"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_released_run_predicts_corrects_and_saves_again(method, tmp_path):
+    expected = np.load(RELEASE / method / "expected.npz")
+    idnt.load(RELEASE / method).save(tmp_path / "again")
+    for folder in (RELEASE / method, tmp_path / "again"):
+        result = idnt.load(folder)
+        np.testing.assert_allclose(result.predict_proba(FEATURES), expected["predicted"], atol=1e-5)
+        np.testing.assert_allclose(result.labels.confidence, expected["confidence"], atol=1e-6)
+        batch = result.correct(RELEASE / "batch.csv", FEATURES).probabilities.iloc[:, 1:]
+        np.testing.assert_allclose(batch, expected["batch"], atol=1e-3)
+
+
+@pytest.mark.parametrize("method", METHODS[:2])
+def test_a_released_run_that_was_interrupted_goes_on_with_the_same_command(method, tmp_path):
+    shutil.copytree(RELEASE / f"{method}.unfinished", tmp_path / "run.unfinished")
+    command = f"correct {RELEASE}/crowd.csv --features {FEATURES} --method {method}"
+    assert main([*command.split(), "--out", str(tmp_path / "run")]) == 0
+    result, whole = idnt.load(tmp_path / "run"), idnt.load(RELEASE / method)
+    # A row that was trained again would not have taken the very same time.
+    assert result.history.seconds[0] == np.load(RELEASE / method / "expected.npz")["first_seconds"]
+    assert (result.labels.label == whole.labels.label).mean() > 0.9
+    assert not (tmp_path / "run.unfinished").exists()
