@@ -10,9 +10,9 @@ import pandas as pd
 from cases import Answer, Case, Scores, add_folder_flags, annotations_table, read_cases, score_cells
 from measuring import Seconds, log, markdown
 
-from idnt_jax.data.annotations import read_annotations
-from idnt_jax.data.crowd import MISSING
+from idnt_jax.crowd import MISSING
 from idnt_jax.methods.registry import find_method
+from idnt_jax.readers.annotations import read_annotations
 from idnt_jax.training.compilation import enable_compilation_cache
 from idnt_jax.training.inputs import Inputs
 from idnt_jax.training.loop import Trainer

@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from idnt_jax.data.crowd import MISSING
+from idnt_jax.crowd import MISSING
 
 # Crowd-Kit supplies the layers but no network or training loop, so these are our choices.
 HIDDEN_UNITS, DROPOUT, BATCH, EPOCHS, MAX_STEPS = 128, 0.5, 128, 50, 3000

@@ -17,13 +17,13 @@ import pandas as pd
 from measuring import mean_and_spread
 
 from idnt_jax import Result, fit
-from idnt_jax.correction import pose
-from idnt_jax.data.annotations import read_annotations
-from idnt_jax.data.crowd import MISSING, Crowd
-from idnt_jax.data.gold import read_gold
-from idnt_jax.experiment.scoring import calibration_error
-from idnt_jax.items import Items, ItemSource
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.problem import Problem
+from idnt_jax.readers.annotations import read_annotations
+from idnt_jax.readers.gold import read_gold
+from idnt_jax.reproduction.scoring import calibration_error
+from idnt_jax.run.correction import pose
+from idnt_jax.run.items import Items, ItemSource
 
 ALL, ONE_EACH = "annotations.csv", "annotations_one_each.csv"
 QUICK_ITEMS = 120

@@ -14,9 +14,9 @@ from cases import Case, add_folder_flags, annotations_table, answer_of, read_cas
 from measuring import log, markdown, mean_and_spread
 
 import idnt_jax
-from idnt_jax.data.crowd import MISSING, Crowd
-from idnt_jax.decision import Decision
-from idnt_jax.methods import cross_fitted
+from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.methods.cross_fitted import recipe as cross_fitted
+from idnt_jax.run.decision import Decision
 from idnt_jax.training.compilation import enable_compilation_cache
 from idnt_jax.training.loop import Trainer
 

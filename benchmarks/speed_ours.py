@@ -14,16 +14,16 @@ from workloads import Job, Timing, repeat
 
 from idnt_jax.core.aggregation import dawid_skene
 from idnt_jax.core.lrt import bulk_test
-from idnt_jax.data.crowd import MISSING
-from idnt_jax.data.datasets.registry import load_dataset
-from idnt_jax.data.simulate import simulate_annotators
-from idnt_jax.methods.anchors import error_rate, select_anchors
+from idnt_jax.crowd import MISSING
+from idnt_jax.datasets.registry import load_dataset
+from idnt_jax.datasets.simulate import simulate_annotators
 from idnt_jax.methods.ensemble import Ensemble
-from idnt_jax.methods.idnt import correction_stage
+from idnt_jax.methods.paper.anchors import error_rate, select_anchors
+from idnt_jax.methods.paper.recipe import correction_stage
+from idnt_jax.methods.paper.transition_model import fit_transition_model
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import Settings, TransitionSettings
 from idnt_jax.methods.supervised import CrossEntropy, supervised_stage
-from idnt_jax.methods.transition_model import fit_transition_model
 from idnt_jax.nets.classifier import Classifier
 from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import resnet18

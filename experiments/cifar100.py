@@ -2,7 +2,7 @@
 
 import sys
 
-from idnt_jax.experiment.script import main
+from idnt_jax.reproduction.script import main
 
 if __name__ == "__main__":
     sys.exit(main("cifar100", simulated=True, description=__doc__))

@@ -2,7 +2,7 @@
 
 import sys
 
-from idnt_jax.experiment.paper.command import main
+from idnt_jax.reproduction.paper.command import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -8,8 +8,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from idnt_jax.api import fit as fit
-    from idnt_jax.api import load as load
     from idnt_jax.core.bounds import lower_bound as lower_bound
     from idnt_jax.core.bounds import plug_in_upper_bound as plug_in_upper_bound
     from idnt_jax.core.bounds import risk_bounds as risk_bounds
@@ -26,23 +24,25 @@ if TYPE_CHECKING:
     from idnt_jax.core.priors import spike_and_slab_log_density as spike_and_slab_log_density
     from idnt_jax.core.transition import transition_log_probs as transition_log_probs
     from idnt_jax.core.transition import transition_probs as transition_probs
-    from idnt_jax.data.annotations import read_annotations as read_annotations
-    from idnt_jax.data.crowd import Crowd as Crowd
+    from idnt_jax.crowd import Crowd as Crowd
     from idnt_jax.errors import DivergenceError as DivergenceError
     from idnt_jax.errors import IdntError as IdntError
     from idnt_jax.errors import InputError as InputError
-    from idnt_jax.estimator import CrowdClassifier as CrowdClassifier
     from idnt_jax.methods.custom import train_classifier as train_classifier
-    from idnt_jax.result import Result as Result
+    from idnt_jax.readers.annotations import read_annotations as read_annotations
+    from idnt_jax.run.api import fit as fit
+    from idnt_jax.run.api import load as load
+    from idnt_jax.run.estimator import CrowdClassifier as CrowdClassifier
+    from idnt_jax.run.result import Result as Result
     from idnt_jax.training.batch import batch_mean as batch_mean
 
 _PUBLIC = {
-    "api": ("fit", "load"),
-    "result": ("Result",),
-    "estimator": ("CrowdClassifier",),
+    "run.api": ("fit", "load"),
+    "run.result": ("Result",),
+    "run.estimator": ("CrowdClassifier",),
     "errors": ("IdntError", "InputError", "DivergenceError"),
-    "data.annotations": ("read_annotations",),
-    "data.crowd": ("Crowd",),
+    "readers.annotations": ("read_annotations",),
+    "crowd": ("Crowd",),
     "core.transition": ("transition_probs", "transition_log_probs"),
     "core.priors": ("SpikeAndSlab", "spike_and_slab_log_density", "inclusion_probability"),
     "core.posterior": ("log_posterior",),

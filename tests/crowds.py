@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from idnt_jax.data.crowd import Crowd
+from idnt_jax.crowd import Crowd
 
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel", "fox"])
 

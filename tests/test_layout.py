@@ -9,19 +9,32 @@ SOURCES = {
     path.relative_to(ROOT / "idnt_jax"): path.read_text()
     for path in (ROOT / "idnt_jax").rglob("*.py")
 }
+#: A module imports only from its own entry and from those before it.
 LAYERS = [
-    *("errors", "core", "data", "nets", "training", "methods", "report", "model", "saving"),
-    *("environment", "items", "prediction", "decision", "correction", "result", "api", "estimator"),
-    *("commands", "experiment", "cli", "__init__"),
+    *("errors", "wording", "progress", "crowd", "core", "readers", "datasets", "nets", "encoders"),
+    *("storage", "training", "methods", "findings", "report", "run", "commands", "reproduction"),
+    *("cli", "__init__"),
 ]
+#: These only forward the import paths of the first release, and nothing imports them.
+FORWARDING = ("data/", "nets/encoders/")
+
+
+def imported(text):
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
 
 
 def test_imports_run_one_way():
     for path, text in SOURCES.items():
-        own = LAYERS.index(path.parts[0].removesuffix(".py"))
-        for node in ast.walk(ast.parse(text)):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("idnt_jax."):
-                assert LAYERS.index(node.module.split(".")[1]) <= own, f"{path}: {node.module}"
+        if not path.as_posix().startswith(FORWARDING):
+            allowed = LAYERS[: LAYERS.index(path.parts[0].removesuffix(".py")) + 1]
+            for name in imported(text):
+                if name.startswith("idnt_jax."):
+                    assert name.split(".")[1] in allowed, f"{path}: {name}"
+                    assert not name.startswith("idnt_jax.nets.encoders"), f"{path}: {name}"
 
 
 def test_pmap_and_orbax_each_have_one_home():

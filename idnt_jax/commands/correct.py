@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from idnt_jax.saving.folders import (
+    from idnt_jax.storage.folders import (
         SUMMARY,
         TABLES,
         check_destination,
@@ -69,9 +69,9 @@ def run(args: argparse.Namespace) -> None:
 def _correct(args: argparse.Namespace) -> None:
     crowd = read_from_flags(args)
 
-    from idnt_jax.api import fit, load
-    from idnt_jax.saving.folders import locate, unfinished_folder
-    from idnt_jax.saving.resuming import OtherRunError, discard_checkpoints
+    from idnt_jax.run.api import fit, load
+    from idnt_jax.run.resuming import OtherRunError, discard_checkpoints
+    from idnt_jax.storage.folders import locate, unfinished_folder
     from idnt_jax.training.hosts import is_first_host
 
     names = ("features", "texts", "images", "encoder", "gold", "threshold", "target_precision")

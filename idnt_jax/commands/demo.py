@@ -14,10 +14,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import numpy as np
 
-    from idnt_jax.api import fit
-    from idnt_jax.data.datasets.registry import load_dataset
-    from idnt_jax.data.simulate import simulate_annotators
-    from idnt_jax.saving.folders import SUMMARY, check_destination
+    from idnt_jax.datasets.registry import load_dataset
+    from idnt_jax.datasets.simulate import simulate_annotators
+    from idnt_jax.run.api import fit
+    from idnt_jax.storage.folders import SUMMARY, check_destination
 
     if args.out:
         check_destination(args.out, SUMMARY, args.overwrite)

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from idnt_jax.commands.reading import add_reading_flags, read_from_flags
-from idnt_jax.data.formats.phrases import counted
 from idnt_jax.errors import InputError
+from idnt_jax.wording import counted
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from idnt_jax.data.crowd import Crowd
+    from idnt_jax.crowd import Crowd
 
 _CLASSES_SHOWN = 20
 _BAR_WIDTH = 24
@@ -90,7 +90,7 @@ def _spread(counts: np.ndarray, noun: str) -> str:
 
 
 def _agreement(crowd: Crowd) -> str:
-    from idnt_jax.data.agreement import krippendorff_alpha
+    from idnt_jax.findings.agreement import krippendorff_alpha
 
     alpha = krippendorff_alpha(crowd)
     if not math.isnan(alpha):
@@ -124,7 +124,7 @@ def _class_lines(crowd: Crowd) -> list[str]:
 def _write_long_table(crowd: Crowd, path: Path) -> None:
     import pandas as pd
 
-    from idnt_jax.data.spreadsheet import write_csv
+    from idnt_jax.readers.tables.spreadsheet import write_csv
 
     frame = pd.DataFrame(
         {

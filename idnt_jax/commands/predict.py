@@ -16,11 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from idnt_jax.data.spreadsheet import write_csv
-    from idnt_jax.items import ItemSource
-    from idnt_jax.prediction import predictions_table
-    from idnt_jax.saving.folders import check_inputs_survive, locate, whole_files
-    from idnt_jax.saving.model_files import find_model, read_model
+    from idnt_jax.readers.tables.spreadsheet import write_csv
+    from idnt_jax.run.items import ItemSource
+    from idnt_jax.run.model_files import find_model, read_model
+    from idnt_jax.run.prediction import predictions_table
+    from idnt_jax.storage.folders import check_inputs_survive, locate, whole_files
 
     out = locate(args.out)
     if out.is_dir() or out.suffix.lower() in (".parquet", ".xlsx", ".json", ".npy", ".gz", ".tsv"):

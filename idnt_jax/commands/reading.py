@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from idnt_jax.data.formats import FORMATS
+from idnt_jax.readers import FORMATS
 
 if TYPE_CHECKING:
-    from idnt_jax.data.crowd import Crowd
+    from idnt_jax.crowd import Crowd
 
 _TEXT_FLAGS = {
     "item": ("COLUMN", "the column or input field that identifies an item"),
@@ -46,7 +46,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def read_from_flags(args: argparse.Namespace) -> Crowd:
-    from idnt_jax.data.annotations import read_annotations
+    from idnt_jax.readers.annotations import read_annotations
 
     overrides = {
         name: getattr(args, name) for name in ("format", "missing", "exact_labels", *_TEXT_FLAGS)

@@ -1,1 +1,1 @@
-"""Crowds, the readers that make them, and the benchmark data sets."""
+"""Import paths of the first release. The code is in readers/ and datasets/."""

@@ -10,7 +10,7 @@ from typing import Any
 import flax.linen as nn
 import numpy as np
 
-from idnt_jax.data.crowd import MISSING, Crowd
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.settings import Settings

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 Method: TypeAlias = "Callable[[Problem, Trainer], Fit]"
 
 METHODS = {
-    "idnt": "idnt:fit",
-    "idnt-cf": "cross_fitted:fit",
+    "idnt": "paper.recipe:fit",
+    "idnt-cf": "cross_fitted.recipe:fit",
     "clean": "baselines.aggregated:fit_clean",
     "mv": "baselines.aggregated:fit_majority",
     "em": "baselines.aggregated:fit_dawid_skene",

@@ -3,7 +3,7 @@
 import numpy as np
 
 from idnt_jax.core.bounds import risk_bounds
-from idnt_jax.data.crowd import Crowd
+from idnt_jax.crowd import Crowd
 from idnt_jax.methods.problem import Fit
 
 #: The bounds cost K³ per annotation. This much buys the subsample.

@@ -1,1 +1,1 @@
-"""Flax Linen modules and the pretrained encoders."""
+"""Flax Linen modules."""

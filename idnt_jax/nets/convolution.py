@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from idnt_jax.nets.pooling import max_pool_leading
-from idnt_jax.nets.windows import Windows, extract
+from idnt_jax.nets.cpu_convolution.pooling import max_pool_leading
+from idnt_jax.nets.cpu_convolution.windows import Windows, extract
 
 he_normal = nn.initializers.he_normal()
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from idnt_jax.report.confusion import MIN_MISTAKES
-from idnt_jax.report.findings import Findings
+from idnt_jax.findings.confusion import MIN_MISTAKES
+from idnt_jax.findings.findings import Findings
 
 MAX_POINTS = 200
 MAX_PANELS = 24

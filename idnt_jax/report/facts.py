@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from idnt_jax.data.formats.phrases import counted
-from idnt_jax.report.confusion import MIN_MISTAKES
-from idnt_jax.report.findings import Findings
+from idnt_jax.findings.confusion import MIN_MISTAKES
+from idnt_jax.findings.findings import Findings
+from idnt_jax.wording import counted
 
 MODEL_BASED = "model-based: they hold if the fitted model is right, and are not a guarantee"
 #: How many flagged annotators a sentence names.

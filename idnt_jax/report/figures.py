@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from idnt_jax.errors import InputError
+from idnt_jax.findings.annotators import INTERVAL
+from idnt_jax.findings.findings import Findings
 from idnt_jax.report import charts
-from idnt_jax.report.annotators import INTERVAL
-from idnt_jax.report.findings import Findings
 from idnt_jax.report.fonts import drawable
 
 BLUE, ORANGE, GREEN, RED, GREY = "#2b6cb0", "#c05621", "#22734a", "#b42323", "#98a2b0"

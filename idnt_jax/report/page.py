@@ -12,13 +12,13 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from idnt_jax.data.crowd import MISSING
-from idnt_jax.data.formats.phrases import counted
+from idnt_jax.crowd import MISSING
+from idnt_jax.findings.annotators import INTERVAL, MIN_LABELS_TO_FLAG
+from idnt_jax.findings.findings import Findings
 from idnt_jax.report import charts
-from idnt_jax.report.annotators import INTERVAL, MIN_LABELS_TO_FLAG
 from idnt_jax.report.facts import commonest_mistakes, facts, percent, plain_words
-from idnt_jax.report.findings import Findings
 from idnt_jax.report.svg import lay_out
+from idnt_jax.wording import counted
 
 MAX_REVIEW_ROWS = 50
 MAX_CHANGED_ROWS = 200

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from idnt_jax.data.crowd import MISSING
-from idnt_jax.report.findings import Findings
+from idnt_jax.crowd import MISSING
+from idnt_jax.findings.findings import Findings
 
 
 def labels_table(findings: Findings) -> pd.DataFrame:

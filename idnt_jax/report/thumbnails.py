@@ -6,8 +6,8 @@ import base64
 import io
 from pathlib import Path
 
-from idnt_jax.data.images import read_image
 from idnt_jax.errors import InputError
+from idnt_jax.readers.images import read_image
 
 SIZE = 128
 

@@ -19,8 +19,8 @@ import numpy as np
 from etils import epath
 
 from idnt_jax.errors import IdntError, InputError
+from idnt_jax.storage.outline import put_together, take_apart
 from idnt_jax.training.interrupts import uninterrupted
-from idnt_jax.training.outline import put_together, take_apart
 
 FORMAT_VERSION = 1
 KEPT = 2

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import numpy as np
 
-from idnt_jax.data.crowd import Crowd
+from idnt_jax.crowd import Crowd
 from idnt_jax.training.batch import Annotations
 from idnt_jax.training.inputs import Inputs
 from idnt_jax.training.stage import Feed

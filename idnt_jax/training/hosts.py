@@ -12,8 +12,8 @@ import jax
 from flax import serialization
 
 from idnt_jax import errors
+from idnt_jax.storage.outline import put_together, take_apart
 from idnt_jax.training import step
-from idnt_jax.training.outline import put_together, take_apart
 
 READ_TIMEOUT_MS = 600_000
 PIECE_BYTES = 1 << 24

@@ -10,6 +10,8 @@ import numpy as np
 from flax import traverse_util
 
 from idnt_jax.errors import DivergenceError
+from idnt_jax.progress import ProgressBar
+from idnt_jax.storage.outline import checksum
 from idnt_jax.training import chunks, step
 from idnt_jax.training.allocator import keep_large_buffers
 from idnt_jax.training.evaluate import source_of
@@ -20,8 +22,6 @@ from idnt_jax.training.hosts import (
     require_coordination,
 )
 from idnt_jax.training.journal import Journal
-from idnt_jax.training.outline import checksum
-from idnt_jax.training.progress import ProgressBar
 from idnt_jax.training.stage import Feed, Stage, Variables
 
 #: Steps that are sent off singly run in groups of this many, between looks at Ctrl-C and the bar.

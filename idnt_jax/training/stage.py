@@ -7,7 +7,7 @@ from typing import Any, Literal
 import flax.linen as nn
 import numpy as np
 
-from idnt_jax.data.crowd import Crowd
+from idnt_jax.crowd import Crowd
 from idnt_jax.training.inputs import Inputs
 
 #: Flax collections ("params", "batch_stats") as nested dictionaries of NumPy arrays.

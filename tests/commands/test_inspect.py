@@ -3,9 +3,9 @@ import argparse
 import pytest
 
 from idnt_jax.commands import inspect
-from idnt_jax.data.annotations import read_annotations
 from idnt_jax.errors import InputError
-from tests.data.layouts import WRITERS, long_frame, random_rows, triples
+from idnt_jax.readers.annotations import read_annotations
+from tests.readers.samples import WRITERS, long_frame, random_rows, triples
 
 
 def run(*arguments):

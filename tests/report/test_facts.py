@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from idnt_jax.findings.guarantee import choose_threshold
 from idnt_jax.report.facts import facts, percent, plain_words
-from idnt_jax.report.guarantee import choose_threshold
 
 
 @pytest.fixture

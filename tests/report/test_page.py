@@ -5,9 +5,9 @@ from html.parser import HTMLParser
 import pytest
 from PIL import Image
 
+from idnt_jax.findings.guarantee import choose_threshold
 from idnt_jax.report import page
 from idnt_jax.report.facts import plain_words
-from idnt_jax.report.guarantee import choose_threshold
 
 
 class Parsed(HTMLParser):

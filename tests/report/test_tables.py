@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from idnt_jax.data.spreadsheet import write_csv
+from idnt_jax.readers.tables.spreadsheet import write_csv
 from idnt_jax.report import tables
 
 ALL_TABLES = (

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from idnt_jax.data.crowd import MISSING, Crowd
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.training import chunks
 from idnt_jax.training.inputs import Inputs, Scaler
 from idnt_jax.training.stage import Feed

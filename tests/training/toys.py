@@ -13,12 +13,12 @@ import numpy as np
 from idnt_jax.commands.common import run_guarded
 from idnt_jax.commands.distributed import add_host_flags
 from idnt_jax.core.priors import SpikeAndSlab
-from idnt_jax.data.crowd import MISSING, Crowd
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.ensemble import log_probs
+from idnt_jax.methods.paper.transition_model import TransitionPosterior
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import CrossFitting, Settings, TransitionSettings
 from idnt_jax.methods.supervised import CrossEntropy
-from idnt_jax.methods.transition_model import TransitionPosterior
 from idnt_jax.nets.classifier import Classifier
 from idnt_jax.nets.mlp import MLP
 from idnt_jax.nets.transition import TransitionNetwork

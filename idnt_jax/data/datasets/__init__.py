@@ -1,1 +1,1 @@
-"""Benchmark data sets: finding, downloading and reading them."""
+"""Import paths of the first release. The code is in datasets/."""

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from idnt_jax.core.aggregation import DawidSkene, dawid_skene
-from idnt_jax.data.crowd import MISSING
+from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.methods.custom import train_classifier
 from idnt_jax.methods.logspace import normalise

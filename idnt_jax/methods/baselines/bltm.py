@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from idnt_jax.methods.anchors import select_anchors
 from idnt_jax.methods.custom import classifier_fit, labelled_stage
 from idnt_jax.methods.ensemble import Ensemble, learnt_features, log_probs, part
 from idnt_jax.methods.logspace import mean_loss
+from idnt_jax.methods.paper.anchors import select_anchors
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.sizes import check_size, feature_width
 from idnt_jax.methods.supervised import CrossEntropy

@@ -12,9 +12,9 @@ from idnt_jax.methods.baselines.tables import PACE
 from idnt_jax.methods.custom import classifier_fit, labelled_stage
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.logspace import normalise
+from idnt_jax.methods.paper.transition_model import pairs_feed
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.sizes import check_tables
-from idnt_jax.methods.transition_model import pairs_feed
 from idnt_jax.training.batch import Batch
 from idnt_jax.training.evaluate import evaluate
 from idnt_jax.training.loop import Trainer

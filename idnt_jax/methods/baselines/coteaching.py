@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from idnt_jax.data.crowd import MISSING
-from idnt_jax.methods.anchors import select_anchors
+from idnt_jax.crowd import MISSING
 from idnt_jax.methods.custom import classifier_fit, labelled_stage
 from idnt_jax.methods.ensemble import Ensemble, part
+from idnt_jax.methods.paper.anchors import select_anchors
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.training.batch import Batch, batch_mean, whole_batch
 from idnt_jax.training.loop import Trainer

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from idnt_jax.data.crowd import MISSING
+from idnt_jax.crowd import MISSING
 from idnt_jax.methods.baselines.tables import answer_loss, pick
 from idnt_jax.methods.custom import classifier_fit, labelled_stage
 from idnt_jax.methods.ensemble import Ensemble, learnt_features

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from idnt_jax.data.crowd import MISSING, Crowd
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.baselines.tables import count_answers, log_likelihood, with_tables
 from idnt_jax.methods.custom import classifier_fit, labelled_stage
 from idnt_jax.methods.ensemble import Ensemble

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from idnt_jax.core.aggregation import confusion_counts
 from idnt_jax.core.lrt import margin_test
-from idnt_jax.data.crowd import MISSING, Crowd
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.custom import classifier_fit, labelled_stage
 from idnt_jax.methods.ensemble import Ensemble, log_probs
 from idnt_jax.methods.logspace import normalise

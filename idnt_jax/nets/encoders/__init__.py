@@ -1,1 +1,1 @@
-"""Pretrained text and image encoders in plain JAX, and their feature cache."""
+"""An import path of the first release. The code is in encoders/."""

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from idnt_jax.data.crowd import MISSING, Crowd
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.training.batch import AXIS, Annotations, Batch
 
 B, K, R = 10, 3, 4

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import idnt_jax as idnt
-from idnt_jax.data.crowd import MISSING, Crowd
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.baselines import aggregated, coteaching, mbem
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.registry import METHODS, find_method
@@ -146,7 +146,7 @@ def test_a_second_call_of_train_classifier_trains_again_and_resumes():
 
 def test_the_examples_in_the_manual_learn(monkeypatch):
     monkeypatch.setattr(Settings, "for_size", lambda n_items: replace(SETTINGS, epochs=4))
-    monkeypatch.setattr("idnt_jax.api.enable_compilation_cache", lambda: None)
+    monkeypatch.setattr("idnt_jax.run.api.enable_compilation_cache", lambda: None)
     page = (Path(__file__).parents[3] / "docs" / "writing-a-method.md").read_text()
     crowd, x, truth, *_ = blobs()
     names = {"crowd": crowd, "features": x, "__name__": __name__}

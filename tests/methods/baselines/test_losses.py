@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from idnt_jax.data.crowd import MISSING
+from idnt_jax.crowd import MISSING
 from idnt_jax.methods.baselines import bltm, conal, coteaching, coupled, doctornet, maxmig
 from idnt_jax.methods.baselines.crowdlayer import CrowdLayer
 from idnt_jax.methods.baselines.gce import GeneralisedCrossEntropy

@@ -1,0 +1,1 @@
+"""Benchmark data sets: finding, downloading and reading them."""

@@ -1,0 +1,60 @@
+"""Data sets by name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+import numpy as np
+import platformdirs
+from etils import epath
+
+from idnt_jax.datasets.cifar import load_cifar10, load_cifar10n, load_cifar100
+from idnt_jax.datasets.dataset import (
+    Dataset,
+    every_fifth_of_each_class,
+    numbered_classes,
+    split_dataset,
+)
+from idnt_jax.datasets.labelme import load_labelme
+from idnt_jax.datasets.mnist import load_mnist
+from idnt_jax.datasets.prepared import load_prepared
+from idnt_jax.errors import InputError
+
+
+def _load_digits(_root: epath.Path) -> Dataset:
+    """scikit-learn's 8×8 digits, with every fifth image of each class held out."""
+    from sklearn.datasets import load_digits
+
+    x, truth = load_digits(return_X_y=True)
+    x, truth = x.astype(np.float32), truth.astype(np.int32)
+    return split_dataset("digits", x, truth, every_fifth_of_each_class(truth), numbered_classes(10))
+
+
+LOADERS: dict[str, Callable[[epath.Path], Dataset]] = {
+    "mnist": load_mnist,
+    "cifar10": load_cifar10,
+    "cifar100": load_cifar100,
+    "cifar10n": load_cifar10n,
+    "labelme": load_labelme,
+    "digits": _load_digits,
+}
+
+
+def load_dataset(name: str, data_dir: str | os.PathLike | None = None) -> Dataset:
+    """One of `LOADERS`, downloaded if need be, or a set prepared by tensorflow-datasets.
+
+    `data_dir` defaults to $IDNT_DATA_DIR, then to the user's cache.
+    """
+    default = platformdirs.user_cache_path("idnt-jax", appauthor=False) / "datasets"
+    root = epath.Path(data_dir or os.environ.get("IDNT_DATA_DIR") or default).expanduser()
+    if root.exists() and not root.is_dir():
+        raise InputError(f"{root} is a file. --data-dir takes the folder that holds the data.")
+    dataset = LOADERS[name](root) if name in LOADERS else load_prepared(name, root)
+    if dataset is None:
+        raise InputError(
+            f"{name!r} is not one of {', '.join(LOADERS)}, and tensorflow-datasets has not "
+            f"prepared it in {root}. Run `tfds build {name} --data_dir={root}` where TensorFlow "
+            "is installed, or name the folder that has it with --data-dir."
+        )
+    return dataset

@@ -1,0 +1,1 @@
+"""Pretrained text and image encoders in plain JAX, and their feature cache."""

@@ -1,0 +1,1 @@
+"""Statistics on a posterior: annotators, review and the guarantee. Nothing here draws."""

@@ -1,0 +1,128 @@
+"""What a run found: a crowd, a posterior for each item, and what follows from the two."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.findings.annotators import AnnotatorScores, score_annotators
+from idnt_jax.findings.confusion import Confusions, count_confusions
+from idnt_jax.findings.guarantee import Guarantee
+from idnt_jax.findings.review import ReviewQueue, rank_for_review
+
+#: How many of an item's classes count towards the confusion matrices.
+TOP_CLASSES = 10
+#: Stands for the infinite margin of a posterior that rules out every other class.
+MAX_MARGIN = 1e6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """The input of every table, figure and page. Arrays follow the order of `crowd.items`."""
+
+    crowd: Crowd
+    #: Normalised, float32 [N, K], and (nearly) one-hot for gold items.
+    log_posterior: np.ndarray
+    #: Ω. Infinity accepts nothing.
+    threshold: float
+    #: Class codes [N], MISSING where the true class is not known.
+    gold: np.ndarray
+    method: str
+    seed: int
+    #: Rows with `stage`, `epoch`, `loss` and optionally `validation_loss`, `accepted_fraction`.
+    history: tuple[dict[str, Any], ...] = ()
+    notes: tuple[str, ...] = ()
+    #: Whether gold labels calibrated the posterior.
+    calibrated: bool = False
+    guarantee: Guarantee | None = None
+    bounds: dict[str, float] | None = None
+    texts: Sequence[str] | None = None
+    images: Sequence[Path] | None = None
+
+    def _blocks(self) -> Iterator[np.ndarray]:
+        """The log-posterior, a few rows at a time, so that temporaries stay small."""
+        step = max(1, 2**21 // self.crowd.n_classes)
+        for start in range(0, self.crowd.n_items, step):
+            yield self.log_posterior[start : start + step]
+
+    @cached_property
+    def top_classes(self) -> np.ndarray:
+        """Each item's likeliest classes, best first: int32 [N, min(K, TOP_CLASSES)]."""
+        ranked = (np.argsort(-block, axis=1, kind="stable") for block in self._blocks())
+        return np.concatenate([order[:, :TOP_CLASSES].astype(np.int32) for order in ranked])
+
+    @cached_property
+    def top_log_posterior(self) -> np.ndarray:
+        return np.take_along_axis(self.log_posterior, self.top_classes, axis=1)
+
+    @cached_property
+    def label(self) -> np.ndarray:
+        return self.top_classes[:, 0].copy()
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        return np.exp(np.minimum(self.top_log_posterior[:, 0], 0), dtype=np.float64)
+
+    @cached_property
+    def margin(self) -> np.ndarray:
+        """The log ratio of the two likeliest classes: float64 [N], always finite."""
+        first, second = self.top_log_posterior[:, :2].T
+        return np.minimum(first - second, MAX_MARGIN).astype(np.float64)
+
+    @cached_property
+    def accepted(self) -> np.ndarray:
+        return (self.margin > math.log(self.threshold)) | self.is_gold
+
+    @cached_property
+    def is_gold(self) -> np.ndarray:
+        return self.gold != MISSING
+
+    @cached_property
+    def majority(self) -> np.ndarray:
+        """The commonest answer, or MISSING. A tie goes to the item's label if that is in it."""
+        crowd = self.crowd
+        vote = crowd.majority_vote(self.seed)
+
+        def votes_for(choice: np.ndarray) -> np.ndarray:
+            agrees = crowd.label == choice[crowd.item]
+            return np.bincount(crowd.item[agrees], minlength=crowd.n_items)
+
+        tied = (vote != MISSING) & (votes_for(self.label) == votes_for(vote))
+        return np.where(tied, self.label, vote)
+
+    @cached_property
+    def changed(self) -> np.ndarray:
+        """Whether another class got more votes than the item's label."""
+        return (self.majority != MISSING) & (self.majority != self.label)
+
+    @cached_property
+    def class_shares(self) -> np.ndarray:
+        """The expected share of the items that is in each class: [K]."""
+        totals = [np.exp(block).sum(0, dtype=np.float64) for block in self._blocks()]
+        return np.sum(totals, axis=0) / self.crowd.n_items
+
+    @cached_property
+    def confusions(self) -> Confusions:
+        return count_confusions(self.crowd, self.top_classes, np.exp(self.top_log_posterior))
+
+    @cached_property
+    def annotator_scores(self) -> AnnotatorScores:
+        return score_annotators(self.crowd, self.log_posterior, self.class_shares)
+
+    @cached_property
+    def review(self) -> ReviewQueue:
+        return rank_for_review(
+            self.crowd,
+            self.top_classes,
+            self.top_log_posterior,
+            self.confusions,
+            self.annotator_scores,
+            skip=self.is_gold,
+        )

@@ -1,0 +1,1 @@
+"""idnt-cf: the default method."""

@@ -1,0 +1,1 @@
+"""idnt: Algorithm 1 as published."""

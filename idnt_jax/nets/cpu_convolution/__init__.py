@@ -1,0 +1,1 @@
+"""The forms of convolution and pooling that are tuned for a CPU."""

@@ -1,0 +1,170 @@
+"""Read trusted labels for some of a crowd's items."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.errors import InputError
+from idnt_jax.readers import item_ids, labels, names
+from idnt_jax.readers.joining import align_ids, find_ids, mismatch_hint, noting
+from idnt_jax.readers.options import Options
+from idnt_jax.readers.tables.cells import as_cells, encode, is_text
+from idnt_jax.readers.tables.header import header_as_row, is_number
+from idnt_jax.readers.tables.loading import is_path, open_source
+from idnt_jax.readers.tables.table import Table, from_columns
+from idnt_jax.wording import counted, examples, shown
+
+_GOLD_COLUMN = (names.GOLD, names.TRUTH, *names.LABEL)
+
+
+def read_gold(source: Any, crowd: Crowd, *, item: str | None = None) -> tuple[Crowd, np.ndarray]:
+    """The crowd with notes added, and class codes int32 [N] with MISSING for items without gold.
+
+    `source` is a table of items and labels (a file or a DataFrame), a Series or a dict by item,
+    or one label for each of `crowd.items`, with None, NaN or -1 for none. A label that no
+    annotator used is an error: as a new class it would hide a typo, and leaving it out would
+    make the crowd look more accurate than it is.
+    """
+    if isinstance(source, Mapping):
+        source = pd.DataFrame(
+            {"item": list(source), "label": pd.Series(source.values(), dtype=object)}
+        )
+    elif isinstance(source, pd.Series):
+        source = source.to_frame("label")
+    content = open_source(source, Options("gold"))
+    if not isinstance(content, Table):
+        name = str(source) if is_path(source) else "the gold array"
+        table = _array_table(source if content is None else content, crowd, name)
+        return _checked(noting(crowd, *table.notes), _class_codes(table, 0, crowd), table)
+
+    table = _restore_first_row(content, crowd)
+    label_place, id_place = _find_columns(table, item, crowd)
+    codes = _class_codes(table, label_place, crowd)
+    if id_place is None:
+        joined, rows = align_ids(crowd, None, table.source, len(table))
+        crowd = replace(crowd, notes=joined.notes[: len(crowd.notes) + 1])
+        return _checked(noting(crowd, *table.notes), codes[rows[: crowd.n_items]], table)
+    if blank := np.count_nonzero(codes == MISSING):
+        table = table.without_rows(codes == MISSING)
+        table, codes = (
+            table.noting(f"left out {counted(blank, 'row')} with no label."),
+            codes[codes != MISSING],
+        )
+    return _join(table, id_place, codes, crowd)
+
+
+def _array_table(source: Any, crowd: Crowd, name: str) -> Table:
+    array = np.array(source, object) if isinstance(source, list | tuple) else np.asanyarray(source)
+    if array.shape != (crowd.n_items,):
+        raise InputError(
+            f"{name} has shape {array.shape}, but there are {counted(crowd.n_items, 'item')}. Give "
+            "one label for each, with -1 or None for none, or a table of items and labels."
+        )
+    cells = as_cells(array)
+    table = from_columns(name, [("label", cells)], first_row=0)
+    named_classes = not any(is_number(str(name)) for name in crowd.classes)
+    if (
+        named_classes
+        and not is_text(cells)
+        and np.isin(array, range(MISSING, crowd.n_classes)).all()
+    ):
+        by_code = np.append(crowd.classes.astype(object), "")[array.astype(np.int64)]
+        note = f"read numbers as places in the list of classes ({examples(crowd.classes)})."
+        return replace(table, columns=(as_cells(by_code),)).noting(note)
+    return table
+
+
+def _restore_first_row(table: Table, crowd: Crowd) -> Table:
+    """What looked like a header is a row if it holds one of the crowd's classes and items."""
+    if table.first_row is None or not table.has_header or names.count_known(table.names) > 1:
+        return table
+    is_class = labels.match_classes(table.names, crowd.classes) != MISSING
+    is_item = find_ids(np.array(table.names, object), crowd.items) != MISSING
+    if is_class.any() and (is_item.any() or len(table.names) == 1):
+        return header_as_row(table, table.rows[0] - 1)
+    return table
+
+
+def _find_columns(table: Table, item: str | None, crowd: Crowd) -> tuple[int, int | None]:
+    named = [place for place, name in enumerate(table.names) if name]
+    found = names.best_matches(table.names, _GOLD_COLUMN)
+    if not found and len(named) <= 2:
+        id_place = item_ids.find_id_column(table, item)
+        found = [place for place in named if place != id_place][-1:]
+    if len(found) != 1:
+        raise InputError(
+            f"{table.source}: cannot tell which column holds the gold labels among "
+            f"{table.listing}. Call it 'gold'."
+        )
+    id_place = item_ids.find_id_column(table, item, taken=found)
+    spare = [place for place in named if place != found[0]]
+    if id_place is None and spare:
+        hits = [np.sum(find_ids(np.asarray(table.text(p)), crowd.items) != MISSING) for p in spare]
+        id_place = spare[int(np.argmax(hits))]
+    if id_place is None and len(table.names) > 1 and len(table) != crowd.n_items:
+        id_place = table.names.index("")
+    return found[0], id_place
+
+
+def _class_codes(table: Table, place: int, crowd: Crowd) -> np.ndarray:
+    codes, values = encode(table.text(place))
+
+    def where(spelling: int) -> str:
+        return table.where(int(np.argmax(codes == spelling)))
+
+    texts = [
+        labels.single_label(text, lambda n=n: where(n))  # type: ignore[misc]
+        for n, text in enumerate(values.to_pylist())
+    ]
+    class_of = labels.match_classes(texts, crowd.classes)
+    no_label = labels.PLACEHOLDERS | {""}
+    unknown = [
+        n
+        for n in np.flatnonzero(class_of == MISSING).tolist()
+        if labels.label_key(texts[n]) not in no_label
+    ]
+    if unknown:
+        text, classes = texts[unknown[0]], [str(name) for name in crowd.classes]
+        close = difflib.get_close_matches(text[:100], classes, n=1)
+        hint = f"Is it {shown(close[0])}?" if close else f"The classes are {examples(classes, 10)}."
+        raise InputError(
+            f"{where(unknown[0])}: no annotator used the label {shown(text)}. {hint} Correct or "
+            f"remove the {counted(np.isin(codes, unknown).sum(), 'row')} with such labels."
+        )
+    return class_of[codes]
+
+
+def _join(table: Table, place: int, codes: np.ndarray, crowd: Crowd) -> tuple[Crowd, np.ndarray]:
+    gold = np.full(crowd.n_items, MISSING, np.int32)
+    if not len(table):
+        return _checked(crowd, gold, table)
+    ids = item_ids.read_ids(table, place)
+    rows, table = item_ids.distinct_rows(table, place, lambda a, b: codes[a] == codes[b], "labels")
+    ids, items = ids[rows], find_ids(ids[rows], crowd.items)
+    known = items != MISSING
+    if not known.any():
+        raise InputError(
+            f"{table.source}: none of its {counted(len(ids), 'item')} ({examples(ids)}) is among "
+            f"the annotated ones ({examples(crowd.items)}).{mismatch_hint(ids, crowd.items)}"
+        )
+    if not known.all():
+        strangers = ids[~known]
+        table = table.noting(
+            f"left out {counted(len(strangers), 'item')} not in the annotations "
+            f"({examples(strangers)}).{mismatch_hint(strangers, crowd.items)}"
+        )
+    gold[items[known]] = codes[rows][known]
+    return noting(crowd, *table.notes), gold
+
+
+def _checked(crowd: Crowd, gold: np.ndarray, table: Table) -> tuple[Crowd, np.ndarray]:
+    if (gold == MISSING).all():
+        raise InputError(f"{table.source} holds no gold labels.")
+    return crowd, gold

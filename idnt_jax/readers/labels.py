@@ -1,0 +1,196 @@
+"""Which spellings are the same class, and which columns are not classes at all."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from idnt_jax.crowd import MISSING
+from idnt_jax.errors import InputError
+from idnt_jax.readers import limits
+from idnt_jax.readers.answers import multi_label_error, span_error
+from idnt_jax.readers.options import Options
+from idnt_jax.readers.tables.cells import value_text
+from idnt_jax.wording import counted, examples, shown
+
+#: Keys of what programs write for a missing value. Each may also be a class.
+PLACEHOLDERS = frozenset(
+    {"-1", "na", "n/a", "<na>", "nan", "null", "-", "?", "."}
+    | {"#n/a", "#name?", "#ref!", "#value!", "#div/0!"}
+)
+
+_NUMBER = re.compile(r"[+-]?\d{1,30}(\.\d+)?", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,17})(\.0+|,00?)", re.ASCII)
+_SCIENTIFIC = re.compile(r"-?\d(\.\d+)?e[+-][01]\d", re.ASCII | re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,(0|00|5|50|25|75)")
+_ADVICE = "Name the column of classes with --label."
+
+
+def tidy(label: str) -> str:
+    """A label without stray spaces, and a whole number without its '.0'."""
+    label = " ".join(re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", label)).split())
+    if _WHOLE_NUMBER.fullmatch(label):
+        return re.split("[.,]", label)[0]
+    if _SCIENTIFIC.fullmatch(label) and (number := Decimal(label)) == int(number):
+        return str(int(number))
+    return label
+
+
+def label_key(label: str) -> str:
+    """The same for all spellings of one class. '01' and '1.10' are codes, not 1 and 1.1."""
+    key = tidy(unicodedata.normalize("NFKC", label).replace("−", "-").replace("’", "'")).casefold()
+    if _DECIMAL_COMMA.fullmatch(key):
+        key = key.replace(",", ".")
+    return key.removeprefix("+") if _NUMBER.fullmatch(key) else key
+
+
+def sort_key(name: str | int) -> tuple[bool, Decimal, str]:
+    """Numbers in numerical order, then words."""
+    text = str(name)
+    return (False, Decimal(text), text) if _NUMBER.fullmatch(text) else (True, Decimal(0), text)
+
+
+def single_label(label: str, where: Callable[[], str]) -> str:
+    """The one class in a cell such as ["cat"] or {"choices": ["cat"]}."""
+    text = label.strip()
+    if text[:1] + text[-1:] not in ("[]", "{}"):
+        return label
+    value = _parse_literal(text)
+    if isinstance(value, dict) and "choices" in value:
+        value = value["choices"]
+    if isinstance(value, set):
+        value = sorted(value, key=str)
+    if not isinstance(value, list):
+        return label
+    for part in value:
+        if isinstance(part, dict) and {"start", "x", "points", "start_offset"} & set(part):
+            raise span_error(where(), shown(text))
+        if isinstance(part, list | tuple) and len(part) == 3 and isinstance(part[0], int):
+            raise span_error(where(), shown(text))
+    if len(value) > 1:
+        raise multi_label_error(where(), text)
+    only = value[0] if value else ""
+    return value_text(only.get("rating", only) if isinstance(only, dict) else only)
+
+
+def _parse_literal(text: str) -> Any:
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return None
+
+
+def merge_spellings(
+    spellings: Sequence[str], counts: np.ndarray, where: Callable[[int], str], options: Options
+) -> tuple[np.ndarray, list[str], list[str]]:
+    """Each spelling's class or MISSING, the classes in order, and a note for each merge.
+
+    `where` gives the file and row in which a spelling first appears.
+    """
+    labels = [single_label(text, lambda n=n: where(n)) for n, text in enumerate(spellings)]  # type: ignore[misc]
+    key_of = str.strip if options.exact_labels else label_key
+    keys = [key_of(label) for label in labels]
+    no_answer = {"", *map(key_of, options.missing or ())}
+    known = set(keys) - no_answer
+    if not options.exact_labels:
+        keys = [key[:-1] if key.endswith(".") and key[:-1] in known else key for key in keys]
+        for place, key in enumerate(keys):
+            if key in known and _joins_classes(key, known):
+                raise InputError(
+                    f"{multi_label_error(where(place), labels[place])} "
+                    "If it is one class, pass --exact-labels."
+                )
+    groups: defaultdict[str, list[int]] = defaultdict(list)
+    for place, key in enumerate(keys):
+        if key not in no_answer:
+            groups[key].append(place)
+
+    clean = str.strip if options.exact_labels else tidy
+    members = {}
+    for places in groups.values():
+        uses: Counter[str] = Counter()
+        for place in places:
+            uses[clean(labels[place])] += counts[place]
+        members[min(uses, key=lambda s: (-uses[s], len(s), s.swapcase()))] = places
+    classes = sorted(members, key=sort_key)
+    codes = np.full(len(spellings), MISSING, np.int32)
+    notes = []
+    for code, name in enumerate(classes):
+        codes[members[name]] = code
+        if respelled := [place for place in members[name] if labels[place] != name]:
+            others = examples(sorted({labels[place] for place in respelled}), 5)
+            n_labels = counted(counts[respelled].sum(), "label")
+            notes.append(f"Merged {others} into {shown(name)} ({n_labels}).")
+    return codes, classes, notes
+
+
+def _joins_classes(key: str, known: set[str]) -> bool:
+    """Whether a label such as 'cat|dog' lists other labels."""
+    for joiner in "|;,":
+        parts = {part.strip() for part in key.split(joiner)} - {""}
+        # Commas are common within one class's name: 'yes, clearly' beside 'yes'.
+        if len(parts) > 1 and (parts <= known or (joiner == "|" and parts & known)):
+            return True
+    return False
+
+
+def placeholder_notes(classes: Sequence[str]) -> list[str]:
+    """A warning for each class that looks like 'no answer'."""
+    keys = [label_key(name) for name in classes]
+    signed = "1" in keys and (set(keys) <= {"-1", "0", "1"} or "-2" in keys)
+    return [
+        f"Read {shown(name)} as a class. If it means 'no answer', pass --missing={name}."
+        for name, key in zip(classes, keys, strict=True)
+        if key in PLACEHOLDERS | {"none"} and not (key == "-1" and signed)
+    ]
+
+
+def check_class_count(labels: Sequence[object], n_labels: int, limit: int, source: str) -> None:
+    if n_labels > limit:
+        raise InputError(
+            f"{source} has {n_labels:,} different labels ({examples(labels)}), and the limit is "
+            f"{limits.MAX_CLASSES:,} classes. The column looks like free text, ids or "
+            f"measurements. {_ADVICE}"
+        )
+
+
+def refuse_free_text(
+    classes: Sequence[str], item: np.ndarray, label: np.ndarray, source: str
+) -> None:
+    """A class recurs from item to item, as comments, ids and the items' own texts do not."""
+    n_classes, n_items = len(classes), np.count_nonzero(np.bincount(item))
+    if n_classes < max(20, 0.8 * n_items):
+        return
+    n_uses = len(np.unique(item.astype(np.int64) * n_classes + label))
+    sentences = median(len(name.split()) for name in classes) >= 5
+    if sentences or n_classes > max(50, 0.9 * n_uses):
+        raise InputError(
+            f"{source} has {n_classes:,} different labels for {counted(n_items, 'item')} "
+            f"({examples(classes)}), which looks like free text. {_ADVICE} "
+            "If these are the classes, pass --exact-labels."
+        )
+
+
+def match_classes(texts: Sequence[str], classes: np.ndarray) -> np.ndarray:
+    """The class that each text spells, or MISSING."""
+    exact = {str(name): code for code, name in enumerate(classes)}
+    keys = [label_key(name) for name in exact]
+    uses = Counter(keys)  # More than one where classes were kept apart by --exact-labels.
+    loose = {key: code for key, code in zip(keys, exact.values(), strict=True) if uses[key] == 1}
+
+    def match(text: str) -> int:
+        key = label_key(text)
+        return exact.get(text.strip(), loose.get(key, loose.get(key.removesuffix("."), MISSING)))
+
+    return np.array([match(text) for text in texts], np.int32)

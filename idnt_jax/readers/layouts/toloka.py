@@ -1,0 +1,51 @@
+"""An assignments file from Toloka."""
+
+from __future__ import annotations
+
+from idnt_jax.readers.answers import (
+    Answers,
+    identify_items,
+    no_answers,
+    pick_question,
+    with_prefix,
+    without_marked,
+    without_unusable,
+)
+from idnt_jax.readers.names import name_key
+from idnt_jax.readers.options import Options
+from idnt_jax.readers.tables.cells import is_among, is_blank
+from idnt_jax.readers.tables.table import Table
+
+_WORKER = "ASSIGNMENT:worker_id"
+
+
+def is_toloka(table: Table) -> bool:
+    prefixed = any(name.lower().startswith("output:") for name in table.names)
+    return bool(with_prefix(table, "input")) and (prefixed or table.find(_WORKER) is not None)
+
+
+def read_toloka(table: Table, options: Options) -> Answers:
+    worker = table.require(options.annotator or _WORKER, "--annotator")
+    table = without_unusable(table, table.find("ASSIGNMENT:status"), also=["active"])
+    if (verdict := table.find("ACCEPT:verdict")) is not None:
+        table = without_marked(table, is_among(table.columns[verdict], ["-"]))
+    if not len(table):
+        return no_answers(table.source, table.notes)
+
+    outputs = with_prefix(table, "output")
+    answered = [name for name, cells in outputs.items() if not is_blank(cells).all()]
+    question, notes = pick_question(answered, table.source, options)
+    golden = {name_key(name): cells for name, cells in with_prefix(table, "golden").items()}
+    inputs = with_prefix(table, "input")
+    if options.item is not None and (place := table.find(options.item)) is not None:
+        inputs[options.item] = table.columns[place]
+    item, id_notes = identify_items(inputs, table.source, options)
+    return Answers(
+        table.source,
+        item,
+        table.columns[worker],
+        outputs[question],
+        table.rows,
+        (*table.notes, *notes, *id_notes),
+        gold=golden.get(name_key(question)),
+    )

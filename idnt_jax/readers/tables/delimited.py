@@ -1,0 +1,211 @@
+"""CSV and its relatives: find the separator, then parse every cell as text."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, zip_longest
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from idnt_jax.errors import InputError
+from idnt_jax.readers import limits
+from idnt_jax.readers.names import count_known
+from idnt_jax.readers.options import Options
+from idnt_jax.readers.tables.cells import Cells
+from idnt_jax.readers.tables.header import (
+    SAMPLE_ROWS,
+    Row,
+    build_table,
+    filled,
+    find_start,
+    is_number,
+)
+from idnt_jax.readers.tables.table import Table
+from idnt_jax.wording import shown
+
+# The comma is last and loses ties, as it also turns up inside numbers and sentences.
+_SEPARATORS = "\t;|,"
+_SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_SAMPLE_BYTES = 2**20
+_CELLS_PER_CHUNK = 300_000
+
+
+def read_delimited(data: bytes, source: str, options: Options) -> Table:
+    """The table in UTF-8 `data`."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
+    separator = _given_separator(options)
+    if hint := re.match(rb'"?sep=([ -~\t])"?[,;\t]*(?=[\r\n])', data, re.IGNORECASE):
+        # Excel's hint. Its line end stays, so that rows keep their numbers.
+        separator, data = separator or hint[1].decode(), data[hint.end() :]
+    separator = separator or _sniff_separator(data)
+    if separator == " ":
+        data, separator = _spaces_to_tabs(data), "\t"
+    sample, line_ends = _sample(data, separator)
+    start = find_start(sample)
+    if not sample or not filled(sample[start]):
+        raise InputError(f"{source} is empty.")
+
+    widths = Counter(len(row) for row in sample[start + 1 :] if filled(row))
+    usual_width = widths.most_common(1)[0][0] if widths else len(sample[start])
+    width = max(usual_width, len(sample[start]))
+    n_lines = _count_lines(data)
+    limits.check_table_size(n_lines, width, source)
+    columns = _parse_regular(data, separator, line_ends[start], usual_width, n_lines)
+    if columns is None:
+        columns = _parse_irregular(data, separator, start + 1, width, source, options)
+    table = build_table(source, sample, start, columns, options)
+    if table.has_header and len(sample[start]) < usual_width:
+        _refuse_unnamed_overflow(table, len(sample[start]), options)
+    return replace(table, separator=separator)
+
+
+def _given_separator(options: Options) -> str | None:
+    if options.separator is None:
+        return None
+    separator = _SPELLED_OUT.get(options.separator.lower(), options.separator)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise InputError(
+            f"--separator takes one character, 'tab' or 'space', not {shown(separator)}."
+        )
+    return separator
+
+
+def _count_lines(data: bytes) -> int:
+    ends = data.count(b"\n")
+    if b"\r" in data:
+        ends += data.count(b"\r") - data.count(b"\r\n")
+    return ends + (not data.endswith((b"\n", b"\r")))
+
+
+def _lines(data: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+
+
+def _sample(data: bytes, separator: str) -> tuple[list[Row], list[int]]:
+    """The first rows, and for each the number of lines up to its end."""
+    reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
+    line_ends, size, n_filled = [], 0, 0
+    for row in reader:
+        rows.append(row)
+        line_ends.append(reader.line_num)
+        size += sum(map(len, row)) + len(row) + 1
+        n_filled += bool(filled(row))
+        if n_filled == SAMPLE_ROWS or (size > _SAMPLE_BYTES and n_filled not in range(1, 6)):
+            break
+    return rows, line_ends
+
+
+def _sniff_separator(data: bytes) -> str:
+    head = data[: 4 * _SAMPLE_BYTES]
+    head = head.decode(errors="ignore").encode()
+
+    def fit(separator: str) -> tuple[int, int]:
+        rows = [row for row in _sample(head, separator)[0] if filled(row)]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if widths.total() * 3 < len(rows) or not widths:
+            return 0, 0
+        return count_known(rows[find_start(rows)]), widths.total() + max(widths.values())
+
+    fits = {separator: fit(separator) for separator in _SEPARATORS if separator.encode() in head}
+    if any(regularity for _, regularity in fits.values()):
+        return max(fits, key=fits.__getitem__)
+    rows = [line.split() for line in islice(_lines(head), 10) if line.strip()]
+    if len({len(row) for row in rows[1:]}) == 1 and len(rows[1]) > 1:
+        numbers = all(is_number(cell) for cell in rows[1][1:])
+        if numbers or count_known(rows[0]) > 1:
+            return " "
+    return ","
+
+
+def _spaces_to_tabs(data: bytes) -> bytes:
+    if b'"' not in data:
+        return b"\n".join(b"\t".join(line.split()) for line in data.splitlines())
+    cells = re.compile(rb'(?:"[^"]*")+|\S+')
+    return b"\n".join(b"\t".join(cells.findall(line)) for line in data.splitlines())
+
+
+def _parse_regular(
+    data: bytes, separator: str, skipped_lines: int, width: int, n_lines: int
+) -> list[Cells] | None:
+    """The fast way, for a file with one line of `width` cells for each row; otherwise None."""
+    # Arrow drops quotes without checking that they are in their proper places.
+    if f'{separator} "'.encode() in data or (separator == "\t" and b'"' in data):
+        return None
+    names = [str(place) for place in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(
+                column_names=names, skip_rows=skipped_lines, block_size=2**24, use_threads=False
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return table.columns if table.num_rows == n_lines - skipped_lines else None
+
+
+def _parse_irregular(
+    data: bytes, separator: str, skipped_rows: int, width: int, source: str, options: Options
+) -> list[Cells]:
+    """The careful way, for short rows, line breaks within cells and doubtful quotes."""
+    rows = islice(_checked_rows(data, separator, source), skipped_rows, None)
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    number = skipped_rows
+    while block := list(islice(rows, max(1, _CELLS_PER_CHUNK // width))):
+        for row in block:
+            number += 1
+            if len(row) > width and filled(row[width:]):
+                raise _too_long(f"{source}, row {number}", len(row), width, options)
+        block.append([""] * width)
+        for chunk, cells in zip(chunks, zip_longest(*block, fillvalue=""), strict=False):
+            chunk.append(pa.array(cells[:-1], pa.string()))
+    return [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
+
+
+def _checked_rows(data: bytes, separator: str, source: str) -> Iterator[Sequence[str]]:
+    """The rows, provided that no stray quote makes one cell of the lines that follow it."""
+    lenient = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True)
+    if b'"' not in data:
+        return lenient
+    strict = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True, strict=True)
+    last_good_line = 0
+    while True:
+        try:
+            next(strict)
+        except StopIteration:
+            return lenient
+        except csv.Error as error:
+            if separator == "\t":  # Many programs write tab-separated text without any quoting.
+                return csv.reader(_lines(data), delimiter="\t", quoting=csv.QUOTE_NONE)
+            if strict.line_num > last_good_line + 1 or "end of data" in str(error):
+                raise InputError(
+                    f"{source}, line {last_good_line + 1}: a quote opens and is not closed. "
+                    'A quote inside a quoted cell is written twice ("").'
+                ) from None
+        last_good_line = strict.line_num
+
+
+def _refuse_unnamed_overflow(table: Table, n_names: int, options: Options) -> None:
+    """Cells beyond the header's end mean that a separator has split a value in two."""
+    if len(table.names) > n_names and not table.names[-1]:
+        raise _too_long(table.where(0), len(table.names), n_names, options)
+
+
+def _too_long(where: str, n_cells: int, width: int, options: Options) -> InputError:
+    return InputError(
+        f"{where} has {n_cells} cells, but the table has {width} columns. "
+        f"Put quotes around a cell that contains the separator{options.or_flag('--separator')}."
+    )

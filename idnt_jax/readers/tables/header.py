@@ -1,0 +1,162 @@
+"""Find where the table begins in a sheet or a text file, and tidy what lies around it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median_low
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from idnt_jax.readers.names import ANNOTATOR, ITEM, LABEL, best_matches, count_known, name_key
+from idnt_jax.readers.options import Options
+from idnt_jax.readers.tables.cells import Cells, as_mask, concatenate, is_blank, trimmed
+from idnt_jax.readers.tables.spreadsheet import unescape
+from idnt_jax.readers.tables.table import Table, from_columns
+from idnt_jax.wording import counted, shown
+
+#: How many rows at the top of a file decide how it is read.
+SAMPLE_ROWS = 60
+
+Row = Sequence[str]
+
+
+def is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*", text))
+
+
+def filled(row: Row) -> list[str]:
+    return [cell.strip() for cell in row if cell.strip()]
+
+
+def find_start(sample: Sequence[Row]) -> int:
+    """The place of the table's first row, below any title, export details or group headings."""
+    counts = [len(filled(row)) for row in sample]
+    used = [place for place, count in enumerate(counts) if count]
+    if not used:
+        return 0
+    usual = median_low(counts[place] for place in used[len(used) // 2 :])
+    for order, place in enumerate(used):
+        row, count = sample[place], counts[place]
+        fullest = max((counts[later] for later in used[order + 1 : order + 21]), default=0)
+        roles = sum(bool(best_matches(row, names)) for names in (ITEM, ANNOTATOR, LABEL))
+        if row[0].startswith(("# ", "```")) and roles < 2 and fullest and count != usual:
+            continue
+        has_index = not row[0].strip() and any(sample[p][0].strip() for p in used[order + 1 :])
+        if (
+            count + has_index >= fullest
+            or roles == 3
+            or (count > 1 and name_key(row[0]) in ("item", "itemid", "id"))
+            or (count >= max(2, usual) and (roles or count > max(2, fullest / 2)))
+            or (count > 1 and all(map(is_number, filled(row))))
+        ):
+            return place
+    return used[0]
+
+
+def is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
+    """Whether a table's first row names the columns, rather than being data."""
+    cells = [cell.strip() for cell in row]
+    below = [other for other in below if filled(other)]
+    given = {options.item, options.annotator, options.label}
+    if not below or any(c in given and not c.isdecimal() for c in cells):
+        return True
+    recurs = any(
+        cell and place < len(other) and other[place].strip() == cell
+        for other in below
+        if list(other) != list(row)
+        for place, cell in enumerate(cells)
+    )
+    if count_known(cells[:1]) or (count_known(cells) and not recurs) or count_known(cells) > 1:
+        return True
+    if len(cells) > 1 and not is_number(cells[0]) and not cells[0] and below[0][0].strip():
+        return True
+    counts_up = len(cells) > 1 and cells == [str(place) for place in range(len(cells))]
+    if counts_up and not all(map(str.isdecimal, filled(below[0]))):
+        return True  # What pandas calls columns that have no names.
+    if all(map(is_number, filled(cells))):
+        return False
+    first, next_first = (re.sub(r"\d+", "0", text.strip()) for text in (cells[0], below[0][0]))
+    if "0" in first and first == next_first:
+        return False
+    if all(map(str.isdecimal, cells[1:])) and len(set(cells)) == len(cells) > 2:
+        return True  # Annotators known by number.
+    return not recurs and not (len(cells) > 1 and all(map(is_number, cells[1:])))
+
+
+def build_table(
+    source: str, sample: Sequence[Row], start: int, columns: Sequence[Cells], options: Options
+) -> Table:
+    """The table whose first row is `sample[start]`, and whose other rows are in `columns`."""
+    first = list(sample[start])
+    if _has_row_names(first, sample[start + 1 :]):
+        first.insert(0, "")
+    first += [""] * (len(columns) - len(first))
+    empty = pa.repeat("", len(columns[0]))
+    columns = [*columns, *[empty] * (len(first) - len(columns))]
+    names = unescape(pa.array(first, pa.string())).to_pylist()
+    named = [(name, unescape(column)) for name, column in zip(names, columns, strict=True)]
+    table = from_columns(source, named, first_row=start + 2)
+    table = table.with_columns(
+        [p for p, c in enumerate(table.columns) if first[p].strip() or not is_blank(c).all()]
+    )
+    if titles := [filled(row) for row in sample[:start] if filled(row)]:
+        table = table.noting(
+            f"left out {counted(len(titles), 'line')} above the table ({shown(titles[0][0])})."
+        )
+    if is_header(first, sample[start + 1 :], options):
+        table = replace(_without_repeated_header(table), first_row=start + 2)
+    else:
+        table = header_as_row(table, start + 1)
+    return _without_blank_rows(table)
+
+
+def _has_row_names(header: Row, below: Sequence[Row]) -> bool:
+    """R's write.table gives no heading, not even an empty one, to its column of row names."""
+    rows = [row for row in below if filled(row)]
+    # Rows that a decimal comma has lengthened look much the same, but have their own item ids.
+    numbered = all(row[0].isdecimal() for row in rows) and best_matches(header, ANNOTATOR)
+    return (
+        len(rows) > 1
+        and bool(numbered or not best_matches(header, ITEM))
+        and all(len(row) == len(header) + 1 and row[-1].strip() for row in rows)
+        and len({row[0] for row in rows}) == len(rows)
+    )
+
+
+def header_as_row(table: Table, row: int) -> Table:
+    """The table of a file that turns out to have no header. Its columns go by number."""
+    return replace(
+        table,
+        names=tuple(str(place + 1) for place in range(len(table.names))),
+        columns=tuple(
+            concatenate([pa.array([name]), column])
+            for name, column in zip(table.names, table.columns, strict=True)
+        ),
+        rows=np.append(row, table.rows),
+        first_row=row,
+        has_header=False,
+    )
+
+
+def _without_repeated_header(table: Table) -> Table:
+    """Files joined end to end leave their headers among the rows."""
+    if len(table.names) < 2 or all(map(is_number, filled(table.names))):
+        return table
+    repeats = np.ones(len(table), bool)
+    for name, column in zip(table.names, table.columns, strict=True):
+        repeats &= as_mask(pc.equal(trimmed(column), name))
+        if not repeats.any():
+            return table
+    note = f"left out {counted(repeats.sum(), 'repeat')} of the header."
+    return table.without_rows(repeats).noting(note)
+
+
+def _without_blank_rows(table: Table) -> Table:
+    blank = table.blank_rows()
+    if inside := int(np.trim_zeros(~blank, "b").size - (~blank).sum()):
+        table = table.noting(f"left out {counted(inside, 'empty row')}.")
+    return table.without_rows(blank)

@@ -1,0 +1,134 @@
+"""Open a file by what it contains, whatever it is called, or take a table from memory."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from idnt_jax.errors import InputError
+from idnt_jax.readers import limits
+from idnt_jax.readers.options import Options
+from idnt_jax.readers.tables import workbook
+from idnt_jax.readers.tables.decoding import read_bytes, to_utf8
+from idnt_jax.readers.tables.delimited import read_delimited
+from idnt_jax.readers.tables.records import Records, as_table, looks_like_json, read_records
+from idnt_jax.readers.tables.table import Table, from_columns, from_frame
+
+_NPY_MAGIC = b"\x93NUMPY"
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def as_path(source: str | os.PathLike[str]) -> Path:
+    if re.match(r"[a-z][a-z0-9]+://", os.fspath(source)):
+        raise InputError(f"{source} is an address. Download the file, and give its path.")
+    return Path(os.path.expanduser(source))  # noqa: PTH111 (Path's own raises on "~$book.xlsx")
+
+
+def load(path: Path, options: Options) -> Table | Records | np.ndarray:
+    source = str(path)
+    if _is_npy(path):
+        return _read_npy(path, source)
+    data = read_bytes(path)
+    if data.startswith(_NPY_MAGIC):
+        return _read_npy(io.BytesIO(data), source)
+    if data.startswith(b"PAR1") and b"\0" in data[:4096]:
+        return _read_parquet(data, source)
+    if data.startswith(workbook.MAGIC):
+        return workbook.read_workbook(data, source, options)
+    if re.match(rb"\x80[\x02-\x05]", data):
+        raise InputError(f"{source} is a pickle, which can run code. Save it as CSV or Parquet.")
+    data, notes = to_utf8(data, source, options)
+    data = _without_code_fence(data)
+    if re.match(rb"\s*<(\?xml|!doctype|html)|%PDF", data, re.IGNORECASE):
+        raise InputError(f"{source} is a page or a document, not a table. Export it as CSV.")
+    if looks_like_json(data):
+        return replace(read_records(data, source), notes=notes)
+    table = read_delimited(data, source, options)
+    return replace(table, notes=notes + table.notes)
+
+
+def open_source(source: Any, options: Options) -> Table | np.ndarray | None:
+    """A file's or a data frame's table, a .npy file's array, or None for any other object."""
+    if is_path(source):
+        loaded = load(as_path(source), options)
+        table = as_table(loaded) if isinstance(loaded, Records) else loaded
+    else:
+        table = table_in_memory(source, f"the {options.content} table")  # type: ignore[assignment]
+    if isinstance(table, Table):
+        require_rows(table)
+    return table
+
+
+def table_in_memory(source: Any, name: str) -> Table | None:
+    if isinstance(source, pd.DataFrame):
+        return from_frame(source, name)
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):  # Arrow, Polars.
+        return replace(_from_arrow(pa.table(source), name), in_memory=True)
+    return None
+
+
+def require_rows(table: Table) -> None:
+    if not len(table) or not table.names:
+        raise InputError(f"{table.source} is empty: it has no rows of data.")
+
+
+def _without_code_fence(data: bytes) -> bytes:
+    """A table copied from a Markdown page."""
+    if fence := re.match(rb"```\w*", data):
+        return data[fence.end() :].rstrip().removesuffix(b"```")
+    return data
+
+
+def _is_npy(path: Path) -> bool:
+    try:
+        if not path.is_file():  # A pipe can be read only once.
+            return False
+        with path.open("rb") as file:
+            return file.read(len(_NPY_MAGIC)) == _NPY_MAGIC
+    except OSError:
+        return False
+
+
+def _read_npy(file: Path | io.BytesIO, source: str) -> np.ndarray:
+    try:
+        return np.load(file, mmap_mode="r" if isinstance(file, Path) else None, allow_pickle=False)
+    except (ValueError, OSError, EOFError, MemoryError) as error:
+        if "object" in str(error).lower():
+            raise InputError(
+                f"{source} holds pickled Python objects, which can run code. "
+                "Save an array of numbers."
+            ) from None
+        raise InputError(f"{source} is a damaged or incomplete .npy file: {error}.") from None
+
+
+def _read_parquet(data: bytes, source: str) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        file = ParquetFile(pa.BufferReader(data))
+        limits.check_table_size(file.metadata.num_rows, file.metadata.num_columns, source)
+        return _from_arrow(file.read(), source)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{source} is a damaged or incomplete Parquet file: {error}") from None
+
+
+def _from_arrow(table: pa.Table, source: str) -> Table:
+    columns = list(zip(table.column_names, table.columns, strict=True))
+    # pandas keeps an evenly spaced index as metadata rather than as a column.
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict):
+            ids = np.arange(index["start"], index["stop"], index["step"])
+            if len(ids) == len(table) and (index["name"] or index["start"] or index["step"] != 1):
+                columns.insert(0, (str(index["name"] or ""), pa.array(ids)))
+    return from_columns(source, columns)

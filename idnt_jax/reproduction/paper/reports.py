@@ -1,0 +1,57 @@
+"""Write one result's Markdown, CSV and figures from the runs that are finished."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from etils import epath
+
+from idnt_jax.reproduction.paper import summaries
+from idnt_jax.reproduction.paper.plan import Choices, Run, Target
+from idnt_jax.reproduction.paper.store import Store
+from idnt_jax.reproduction.paper.tables import accuracy_section, plain
+
+#: Each figure's reader, and its horizontal axis.
+_FIGURES: dict[str, tuple[summaries.Reader, str]] = {
+    "transition-error": (summaries.transition_errors, "annotator"),
+    "annotators": (summaries.accuracies, "annotators"),
+    "accepted": (summaries.accepted_labels, "epoch"),
+}
+
+
+def write_report(
+    target: Target, runs: Sequence[Run], choices: Choices, store: Store
+) -> epath.Path | None:
+    """Return the Markdown file, or None if no finished run has anything to show."""
+    read, x = _FIGURES.get(target.name, (summaries.accuracies, ""))
+    axis = None if read is summaries.accuracies else x
+    done = f"{sum(map(store.finished, runs)):,} of {len(runs):,} runs are finished"
+    page, frames = [f"# {target.title}", f"{choices.label}. {done}."], []
+    for source in dict.fromkeys(run.source for run in runs):
+        own = [run for run in runs if run.source == source]
+        summary = summaries.summarise(store, own, choices, read, axis, with_paper=not x)
+        page.append(f"## {plain(source.title)}")
+        if summary.empty:
+            page.append("No finished run has this result.")
+            continue
+        frames.append(summary)
+        if x:
+            from idnt_jax.reproduction.paper.figures import as_png, draw
+
+            name = f"{target.name}-{_file_name(source.key)}.png"
+            figure = draw(summary, x, f"{source.title}: {target.title}", choices.label)
+            store.write(name, as_png(figure))
+            page.append(f"![{target.title}]({name})")
+            ran = dict.fromkeys(run.experiment.method for run in own if store.finished(run))
+            if absent := [f"`{method}`" for method in ran if method not in set(summary["method"])]:
+                page.append(f"These methods have no such quantity: {', '.join(absent)}.")
+        if not axis:
+            rows = ["r0", "r1"] if target.by_schedule else ["method", *filter(None, [x])]
+            page += accuracy_section(summary, rows)
+    if not frames:
+        return None
+    store.write(f"{target.name}.csv", pd.concat(frames))
+    return store.write(f"{target.name}.md", "\n\n".join(page) + "\n")
+
+
+def _file_name(text: str) -> str:
+    return "".join(c if c.isalnum() or c in "-_" else "_" for c in text)

@@ -1,0 +1,118 @@
+"""How each data set is trained under each preset."""
+
+from dataclasses import dataclass, replace
+
+import flax.linen as nn
+
+from idnt_jax.errors import InputError
+from idnt_jax.methods.settings import CrossFitting, Settings, TransitionSettings
+from idnt_jax.nets.lenet import LeNet5
+from idnt_jax.nets.resnet import resnet18, resnet34
+from idnt_jax.nets.small_cnn import SmallCNN
+from idnt_jax.reproduction.specification import NETWORKS
+from idnt_jax.training.stage import Optimizer
+
+
+@dataclass(frozen=True)
+class Preset:
+    #: None is the default for features: the MLP, and for idnt-cf also the discriminant.
+    backbone: nn.Module | None
+    settings: Settings
+    #: Use only this many training items, and half as many test items.
+    train_items: int | None = None
+    #: Replace the images by frozen pretrained features, computed at this size.
+    encoder_image_size: int | None = None
+
+
+def find_network(name: str, dtype: str) -> nn.Module:
+    return (LeNet5, SmallCNN, resnet18, resnet34)[NETWORKS.index(name)](dtype=dtype)
+
+
+def find_preset(name: str, dataset: str, item_shape: tuple[int, ...]) -> Preset:
+    if len(item_shape) == 1:
+        return _for_features(name, dataset)
+    presets = _mnist() if item_shape[-1] == 1 else _cifar(dataset == "cifar100")
+    cpu = presets["cpu"]
+    short = replace(
+        cpu.settings,
+        epochs=6,
+        warm_up_epochs=4,
+        augment=False,  # it pays only in longer runs
+        cross_fitting=replace(cpu.settings.cross_fitting, rounds=2, round_epochs=2, final_epochs=1),
+    )
+    presets["smoke"] = replace(cpu, settings=short, train_items=5_000)
+    presets["pretrained"] = Preset(None, Settings.for_size(50_000), encoder_image_size=112)
+    return presets[name]
+
+
+def _for_features(name: str, dataset: str) -> Preset:
+    if name in ("pretrained", "best"):
+        raise InputError(f"The {name} preset is for images, and {dataset} comes as features.")
+    settings = Settings(Optimizer("adam", 5e-4), epochs=100, warm_up_epochs=20)
+    if name == "smoke":
+        settings = replace(settings, epochs=20, warm_up_epochs=10)
+    return Preset(None, settings)
+
+
+#: On a frozen trunk an epoch takes a moment, so the stages keep a useful length.
+_FROZEN = TransitionSettings(map_epochs=10, tuning_epochs=5, frozen_trunk=True)
+#: The trunk starts warm, and the paper's nominal 1e-3 would undo that.
+_GENTLE = Optimizer("adam", 2e-4, weight_decay=0.0)
+
+
+def _folds(
+    optimizer: Optimizer, rounds: int, round_epochs: int, final: int, mixup: bool = False
+) -> CrossFitting:
+    return CrossFitting(
+        folds=2,
+        rounds=rounds,
+        round_epochs=round_epochs,
+        final_epochs=final,
+        optimizer=optimizer,
+        mixup=mixup,
+    )
+
+
+def _mnist() -> dict[str, Preset]:
+    quick = Optimizer("adamw", 3e-3, 0.05, cosine=True)
+    paper = Settings(
+        Optimizer("sgd", 0.01, drop_epoch=40),
+        epochs=80,
+        warm_up_epochs=20,
+        transition=TransitionSettings(10, 10, _GENTLE),
+        cross_fitting=_folds(quick, 5, 10, 30),
+    )
+    cpu = Settings(quick, 12, 4, transition=_FROZEN, cross_fitting=_folds(quick, 4, 3, 4))
+    best = replace(paper, optimizer=quick)
+    return {
+        name: Preset(LeNet5(), s) for name, s in {"paper": paper, "cpu": cpu, "best": best}.items()
+    }
+
+
+def _cifar(hundred: bool) -> dict[str, Preset]:
+    quick = Optimizer("adamw", 3e-3, 0.05, cosine=True)
+    schedule = {"threshold_start": 20.0, "threshold_end": 200.0} if hundred else {}
+    resnet = resnet34() if hundred else resnet18()
+    paper = Settings(
+        Optimizer("adam", 1e-3),
+        epochs=150 if hundred else 120,
+        warm_up_epochs=30,
+        augment=True,
+        transition=replace(TransitionSettings(20, 10, _GENTLE), **schedule),  # type: ignore[arg-type]
+        cross_fitting=_folds(Optimizer("adam", 1e-3), 4, 20, 40),
+    )
+    cpu = Settings(
+        quick,
+        epochs=12,
+        warm_up_epochs=4,
+        augment=True,
+        # This network is too unsure to clear the paper's Ω, and would see only the easy items.
+        transition=replace(_FROZEN, threshold_start=3.0, threshold_end=10.0),
+        cross_fitting=_folds(quick, 4, 3, 4),
+    )
+    best = replace(paper, optimizer=quick, cross_fitting=_folds(quick, 4, 30, 100, mixup=True))
+    return {
+        "paper": Preset(resnet, paper),
+        "cpu": Preset(SmallCNN(), cpu),
+        "best": Preset(resnet.clone(dtype="bfloat16"), best),
+    }

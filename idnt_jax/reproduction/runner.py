@@ -1,0 +1,133 @@
+"""Run one experiment in its folder: start it, resume it, or find it finished."""
+
+import json
+import sys
+import time
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from idnt_jax.datasets.dataset import Dataset
+from idnt_jax.datasets.registry import load_dataset
+from idnt_jax.errors import InputError
+from idnt_jax.methods.registry import find_method
+from idnt_jax.readers.tables.spreadsheet import write_csv
+from idnt_jax.report.tables import labels_table
+from idnt_jax.reproduction.preparation import adjusted, prepare, settle
+from idnt_jax.reproduction.presets import find_preset
+from idnt_jax.reproduction.scoring import score
+from idnt_jax.reproduction.specification import Experiment
+from idnt_jax.run import resuming
+from idnt_jax.run.correction import checksum, conclude
+from idnt_jax.run.decision import Decision
+from idnt_jax.run.environment import describe_environment
+from idnt_jax.run.items import Items
+from idnt_jax.run.model_files import write_findings, write_model
+from idnt_jax.storage.folders import (
+    METRICS,
+    Location,
+    as_json,
+    locate,
+    remove,
+    scratch_of,
+    whole_files,
+)
+from idnt_jax.training.compilation import enable_compilation_cache
+from idnt_jax.training.hosts import is_first_host, on_first_host
+from idnt_jax.training.loop import Trainer
+
+REMEDY = "Choose another --out."
+
+
+def run_experiment(
+    experiment: Experiment, out: Location, data_dir: Location | None = None, progress: bool = True
+) -> dict[str, Any]:
+    """Return the metrics, having written them to `out` with the history, labels and model."""
+
+    def say(message: str) -> None:
+        if progress and is_first_host():
+            print(message, file=sys.stderr, flush=True)
+
+    began, experiment, folder = time.monotonic(), settle(experiment), locate(out)
+    name, method = find_method(experiment.method or "")
+    config: dict[str, Any] = asdict(experiment)
+    # Another experiment's folder is refused before any data is loaded.
+    on_first_host(lambda: resuming.check_config(out, {"experiment": config}, REMEDY, "experiment"))
+    data = load_dataset(experiment.dataset, data_dir)
+    identity = _identity(data)
+    if finished := on_first_host(lambda: _finished_metrics(out, identity)):
+        say(f"{out} is already finished.")
+        return finished
+
+    enable_compilation_cache()
+    for warning in data.warnings:
+        say(f"Warning: {warning}")
+    preset = find_preset(experiment.preset, experiment.dataset, data.train_x.shape[1:])
+    preset = adjusted(preset, experiment)
+    network = preset.backbone and {
+        "class": type(preset.backbone).__name__,
+        "dtype": preset.backbone.dtype,
+    }
+    training = {"network": network, "settings": asdict(preset.settings)}
+    whole_config = {"experiment": config, **training, "data": identity}
+    journal = resuming.open_journal(out, whole_config, REMEDY)
+    if journal.resumed:
+        say(f"Resuming from the checkpoint in {out}.")
+
+    prepared = prepare(experiment, preset, data, progress)
+    problem, trainer = prepared.problem, Trainer(experiment.seed, journal, progress)
+    say(f"{name} on {data.name}: {problem.crowd}")
+    fit = method(problem, trainer)
+    items = Items(prepared.data.train_x, encoder=prepared.encoder)
+    findings, model = conclude(
+        problem, fit, name, trainer.history, items, Decision.without_gold(problem.crowd)
+    )
+    metrics = score(prepared, fit, findings) | {
+        "method_facts": fit.facts,
+        "bounds": findings.bounds and findings.bounds | {"basis": "model-based"},
+        "warnings": list(data.warnings),
+        "config": config | training,
+        "seconds": time.monotonic() - began,
+        "resumed": journal.resumed,
+        **describe_environment(),
+        "format_version": resuming.FORMAT_VERSION,
+    }
+
+    def write() -> None:
+        resuming.claim(out, whole_config, REMEDY)
+        with whole_files(folder, METRICS) as scratch:
+            write_csv(labels_table(findings), scratch / "labels.csv")
+            write_csv(pd.DataFrame(trainer.history), scratch / "history.csv")
+            (scratch / "model").mkdir()
+            write_model(scratch / "model", model)
+            write_findings(scratch / "model", findings, {"method_facts": fit.facts})
+            (scratch / METRICS).write_text(as_json(metrics))
+        remove(folder / resuming.CHECKPOINTS)
+
+    on_first_host(write)
+    return metrics
+
+
+def _identity(data: Dataset) -> dict[str, int]:
+    crowd = data.crowd
+    labels = (data.train_truth,) if crowd is None else (crowd.item, crowd.annotator, crowd.label)
+    return {
+        "items": len(data.train_x),
+        "checksum": checksum(data.train_x[::97]),
+        "labels": checksum(*labels),
+    }
+
+
+def _finished_metrics(out: Location, identity: dict[str, int]) -> dict[str, Any] | None:
+    resuming.check_config(out, {"data": identity}, REMEDY, only="data")
+    folder = locate(out)
+    if not (folder / METRICS).exists():
+        return None
+    try:
+        metrics = json.loads((folder / METRICS).read_text())
+    except ValueError:
+        raise InputError(f"{folder / METRICS} is damaged. Delete it to run again.") from None
+    for leftover in (folder / resuming.CHECKPOINTS, scratch_of(folder, METRICS)):
+        remove(leftover)  # by a kill in the run's last moments
+    return metrics  # type: ignore[no-any-return]

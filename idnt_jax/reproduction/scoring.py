@@ -1,0 +1,57 @@
+"""Score a finished run against the truth."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from idnt_jax.core.distances import transition_error
+from idnt_jax.findings.findings import Findings
+from idnt_jax.methods.problem import Fit
+from idnt_jax.reproduction.preparation import Prepared
+from idnt_jax.training.inputs import Inputs
+
+#: The transition error is averaged over as many validation items as this many cells of τ allow.
+TRANSITION_CELLS = 20_000_000
+
+
+def calibration_error(confidence: np.ndarray, correct: np.ndarray, bins: int = 15) -> float:
+    """The expected calibration error (ECE), over bins of equal width."""
+    bin_of = np.minimum((confidence * bins).astype(int), bins - 1)
+    return float(np.abs(np.bincount(bin_of, confidence - correct)).sum() / len(correct))
+
+
+def score(prepared: Prepared, fit: Fit, findings: Findings) -> dict[str, Any]:
+    problem, data = prepared.problem, prepared.data
+    assert fit.classifier is not None
+    predicted = fit.classifier.log_probs(Inputs(data.test_x, problem.inputs.scaler)).argmax(1)
+    correct, accepted = findings.label == data.train_truth, findings.accepted
+    errors = _transition_errors(prepared, fit)
+    return {
+        "test_accuracy": float((predicted == data.test_truth).mean()),
+        "label_accuracy": float(correct.mean()),
+        "majority_accuracy": float(
+            (problem.crowd.majority_vote(problem.seed) == data.train_truth).mean()
+        ),
+        "accepted_fraction": float(accepted.mean()),
+        "accepted_accuracy": float(correct[accepted].mean()) if accepted.any() else None,
+        "calibration_error": calibration_error(findings.confidence, correct),
+        "transition_error": float(np.mean(errors)) if errors else None,
+        "transition_error_by_annotator": errors,
+    }
+
+
+def _transition_errors(prepared: Prepared, fit: Fit) -> list[float] | None:
+    """Each annotator's error in the true class's row of τ, as in section 5 of the paper."""
+    if prepared.simulation is None or fit.log_transition is None:
+        return None
+    crowd = prepared.problem.crowd
+    size = max(TRANSITION_CELLS // (crowd.n_annotators * crowd.n_classes**2), 200)
+    rows = prepared.problem.validation_rows[:size]
+    truth, errors = prepared.data.train_truth[rows], []
+    for annotator in range(crowd.n_annotators):
+        tables = fit.log_transition(rows, np.full(len(rows), annotator))
+        estimated = np.exp(tables[np.arange(len(rows)), truth])
+        reference = jnp.asarray(prepared.simulation.true_rows(annotator, rows))
+        errors.append(float(transition_error(estimated, reference)))
+    return errors

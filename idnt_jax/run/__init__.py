@@ -1,0 +1,1 @@
+"""The one path from a problem to a result and its folder, and the saved model."""

@@ -1,0 +1,98 @@
+"""`fit` and `load`."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from typing import Any
+
+import flax.linen as nn
+
+from idnt_jax.errors import InputError
+from idnt_jax.methods.registry import Method, find_method
+from idnt_jax.nets.adapters import as_backbone
+from idnt_jax.readers.annotations import read_annotations
+from idnt_jax.run.correction import check_crowd, conclude, fingerprint, pose
+from idnt_jax.run.decision import Decision, check_acceptance
+from idnt_jax.run.environment import describe_environment
+from idnt_jax.run.items import ItemSource, gather
+from idnt_jax.run.model_files import find_model, read_findings, read_model
+from idnt_jax.run.result import Result
+from idnt_jax.run.resuming import open_journal
+from idnt_jax.storage.folders import Location
+from idnt_jax.training.compilation import enable_compilation_cache
+from idnt_jax.training.loop import Trainer
+
+
+def fit(
+    crowd: Any,
+    features: Any = None,
+    *,
+    texts: Any = None,
+    images: str | os.PathLike[str] | None = None,
+    encoder: str | os.PathLike[str] | None = None,
+    image_size: int | None = None,
+    method: str | Method = "idnt-cf",
+    backbone: nn.Module | None = None,
+    gold: Any = None,
+    threshold: float | None = None,
+    target_precision: float | None = None,
+    seed: int = 0,
+    checkpoints: Location | None = None,
+    progress: bool = False,
+) -> Result:
+    """Correct a crowd's labels and, given features, train a classifier.
+
+    Args:
+        crowd: A Crowd, or anything that `read_annotations` takes.
+        features: A file, DataFrame or array, joined by item id where it has one. Scaled for you.
+        texts: In place of features, a file, DataFrame, dict or list of texts.
+        images: In place of features, a folder of images named by item.
+        encoder: For texts or images, a huggingface.co name or a folder.
+        image_size: The side, in pixels, at which the encoder sees an image.
+        method: A method's name, or a method of your own.
+        backbone: Any Flax module from a batch of inputs to features. A linear layer is added.
+        gold: Known labels by item: a file, DataFrame, Series or dict.
+        threshold: Accept a label that is this many times likelier than any other. Default 20.
+        target_precision: Instead choose the threshold on `gold`, with a guarantee.
+        seed: Decides the folds, the initial weights and the order of the batches.
+        checkpoints: A folder to save progress in. The same call then resumes.
+        progress: Show progress bars.
+    """
+    name, run = find_method(method)
+    check_acceptance(threshold, target_precision)
+    if not isinstance(seed, numbers.Integral) or seed < 0:
+        raise InputError(f"The seed is a whole number from 0 up, not {seed!r}.")
+    source = ItemSource(features, texts, images, encoder, image_size)
+    if backbone is not None and source.kind is None:
+        raise InputError("A backbone needs features, texts or images to work on.")
+    backbone, seed = None if backbone is None else as_backbone(backbone), int(seed)
+    crowd, items, gold = gather(read_annotations(crowd), source, gold)
+    check_crowd(crowd, source.kind is not None)
+    decision = Decision.plan(crowd, gold, name, threshold, target_precision, name == "idnt-cf")
+
+    enable_compilation_cache()
+    items = source.encoded(items, progress)
+    problem, order = pose(crowd, items, backbone, decision.steering, seed)
+    journal = None
+    if checkpoints is not None:
+        remedy = "Delete that folder, or pass --overwrite, to start again."
+        journal = open_journal(checkpoints, {"method": name} | fingerprint(problem), remedy)
+    trainer = Trainer(seed, journal, progress)
+    fitted = run(problem, trainer)
+    findings, model = conclude(
+        problem, fitted, name, trainer.history, items, decision, (crowd, order)
+    )
+    return Result(findings, model, {"method_facts": fitted.facts} | describe_environment())
+
+
+def load(folder: Location, *, backbone: nn.Module | None = None) -> Result:
+    """Open a saved run.
+
+    A backbone of your own is saved as a compiled program, so the run opens without its code. JAX
+    runs such programs for a limited time; after that, pass the module itself as `backbone`.
+    """
+    saved = find_model(folder)
+    findings, details = read_findings(saved)
+    model = read_model(saved, None if backbone is None else as_backbone(backbone))
+    return Result(findings, model, details)

@@ -1,0 +1,144 @@
+"""Turn what the user has for the items (features, texts or images) into numbers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.errors import InputError
+from idnt_jax.readers.features import Features, align_features, match_columns, read_features
+from idnt_jax.readers.gold import read_gold
+from idnt_jax.readers.text_join import join_texts
+from idnt_jax.readers.texts import read_texts
+from idnt_jax.run.model import Predictor
+
+if TYPE_CHECKING:
+    from idnt_jax.encoders.encoder import EncoderSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """A row for each item. Texts and images have no `values` until they are `encoded`."""
+
+    values: np.ndarray | None = None
+    columns: tuple[str, ...] | None = None
+    texts: Sequence[str] | None = None
+    images: Sequence[Path] | None = None
+    encoder: EncoderSpec | None = None
+    source: str = "the features"
+    #: What the reader left out or guessed, where there is no crowd to carry it.
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class ItemSource:
+    """The user's description of the items. Reading is quick, so it comes before any encoding."""
+
+    features: Any = None
+    texts: Any = None
+    images: Any = None
+    encoder: str | os.PathLike[str] | None = None
+    image_size: int | None = None
+    #: The saved predictor that the items are for, whose columns and encoder they must share.
+    predictor: Predictor | None = None
+
+    def __post_init__(self) -> None:
+        if len(self._kinds) > 1:
+            raise InputError(f"Give features, texts or images, not {' and '.join(self._kinds)}.")
+        if self.encoder is not None and self.kind not in ("texts", "images"):
+            raise InputError("An encoder is for texts or images, and neither was given.")
+        if self.image_size is not None and self.kind != "images":
+            raise InputError("An image size is for images, and none were given.")
+        if self.predictor and self.kind:
+            saved = self.predictor.encoder
+            trained_on = f"{saved.kind}s" if saved else "features"
+            if self.kind != trained_on:
+                raise InputError(
+                    f"The model was trained on {trained_on}, so it needs --{trained_on} "
+                    f"(in Python, {trained_on}=), not {self.kind}."
+                )
+
+    @property
+    def _kinds(self) -> list[str]:
+        return [kind for kind in ("features", "texts", "images") if getattr(self, kind) is not None]
+
+    @property
+    def kind(self) -> str | None:
+        return next(iter(self._kinds), None)
+
+    def join(self, crowd: Crowd) -> tuple[Crowd, Items]:
+        """Line the items up with the crowd, which gains those that nobody labelled."""
+        if self.kind == "features":
+            features = self._features(crowd.item_column)
+            crowd, values = align_features(crowd, features)
+            return crowd, Items(values, features.columns, source=features.source)
+        if self.kind == "texts":
+            crowd, texts = join_texts(crowd, self.texts)
+            return crowd, Items(texts=texts)
+        if self.kind == "images":
+            from idnt_jax.readers.images import find_images
+
+            _, paths = find_images(self.images, [str(item) for item in crowd.items])
+            return crowd, Items(images=[path.resolve() for path in paths])
+        return crowd, Items()
+
+    def read(self) -> tuple[np.ndarray | None, Items]:
+        """All of the items in their own order, and their ids if they have any."""
+        if self.kind == "features":
+            found = self._features()
+            return found.ids, Items(
+                found.values, found.columns, source=found.source, notes=found.notes
+            )
+        if self.kind == "texts":
+            texts = read_texts(self.texts)
+            return texts.ids, Items(texts=texts.values, notes=texts.notes)
+        if self.kind == "images":
+            from idnt_jax.readers.images import find_images
+
+            names, paths = find_images(self.images, None)
+            return np.array(names, object), Items(images=paths)
+        raise InputError("Give the features, texts or images of the items to classify.")
+
+    def _features(self, item_column: str | None = None) -> Features:
+        features = read_features(self.features, item=item_column)
+        if self.predictor is None:
+            return features
+        columns = self.predictor.columns
+        return replace(features, values=match_columns(features, columns), columns=columns)
+
+    def encoded(self, items: Items, progress: bool) -> Items:
+        if items.texts is None and items.images is None:
+            return items
+        from idnt_jax.encoders import encoder
+
+        spec = self.predictor and self.predictor.encoder
+        if spec and self.encoder is not None:  # the same weights, kept somewhere else
+            spec = replace(spec, source=os.fspath(self.encoder), revision=None)
+        if items.texts is not None:
+            spec = spec or encoder.text_encoder(self.encoder)
+            values = encoder.encode_texts(spec, items.texts, progress)
+        else:
+            spec = spec or encoder.image_encoder(self.encoder, self.image_size)
+            values = encoder.encode_images(spec, items.images or [], progress)
+        return replace(items, values=values, encoder=spec)
+
+
+def gather(crowd: Crowd, source: ItemSource, gold: Any) -> tuple[Crowd, Items, np.ndarray | None]:
+    """The crowd, its items and the user's gold labels as class codes, all in one order."""
+    if isinstance(gold, np.ndarray | list | tuple) and np.shape(gold) == (crowd.n_items,):
+        # These go by position, and the join may reorder the items or add to them.
+        codes = read_gold(gold, crowd)[1]
+        known = codes != MISSING
+        gold = dict(
+            zip(crowd.items[known].tolist(), crowd.classes[codes[known]].tolist(), strict=True)
+        )
+    crowd, items = source.join(crowd)
+    if gold is not None:
+        crowd, gold = read_gold(gold, crowd, item=crowd.item_column)
+    return crowd, items, gold

@@ -1,0 +1,133 @@
+"""The model/ folder: `model` is what prediction needs, `findings` what `load` adds to it."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import numpy as np
+from etils import epath
+
+from idnt_jax.crowd import Crowd
+from idnt_jax.errors import InputError
+from idnt_jax.findings.findings import Findings
+from idnt_jax.findings.guarantee import Guarantee
+from idnt_jax.methods.cross_fitted.annotator_model import Counts
+from idnt_jax.methods.cross_fitted.calibration import Calibration
+from idnt_jax.methods.ensemble import Committee, Ensemble
+from idnt_jax.run import networks
+from idnt_jax.run.model import Model, Predictor
+from idnt_jax.storage.archive import read_archive, write_archive
+from idnt_jax.storage.folders import Location, locate
+from idnt_jax.training.inputs import Scaler
+
+
+def find_model(run: Location) -> epath.Path:
+    """A run's model/ folder, given either."""
+    root = locate(run)
+    for folder in (root / "model", root):
+        if (folder / "model.json").exists():
+            return folder
+    cause = "has no model/model.json" if root.exists() else "does not exist"
+    raise InputError(f"{run} {cause}. Name the folder that a finished run was saved in.")
+
+
+def write_model(folder: Path, model: Model) -> None:
+    content = {
+        "classes": model.classes,
+        "annotators": model.annotators,
+        "counts": model.counts._asdict(),
+        "pooling": model.pooling,
+        "log_shares": model.log_shares,
+        "calibrations": [calibration._asdict() for calibration in model.calibrations],
+        "predictor": model.predictor and _outline_predictor(model.predictor),
+    }
+    write_archive(folder, "model", content)
+
+
+def read_model(folder: epath.Path, backbone: nn.Module | None = None) -> Model:
+    saved = read_archive(folder, "model")
+    return Model(
+        _names(saved["classes"]),
+        _names(saved["annotators"]),
+        Counts(**saved["counts"]),
+        saved["log_shares"],
+        tuple(Calibration(**calibration) for calibration in saved["calibrations"]),
+        saved["predictor"] and _build_predictor(saved["predictor"], backbone),
+        saved["pooling"],
+    )
+
+
+def _outline_predictor(predictor: Predictor) -> dict[str, Any]:
+    committees = [
+        {
+            "net": networks.describe(c.net, c.members[0], predictor.item_shape),
+            "members": list(c.members),
+            "weight": c.weight,
+        }
+        for c in predictor.classifier.committees
+    ]
+    return {
+        "committees": committees,
+        "offset": predictor.classifier.offset,
+        "scaler": predictor.scaler._asdict(),
+        "item_shape": predictor.item_shape,
+        "columns": predictor.columns,
+        "encoder": predictor.encoder and asdict(predictor.encoder),
+    }
+
+
+def _build_predictor(saved: dict[str, Any], backbone: nn.Module | None) -> Predictor:
+    committees = [
+        Committee(networks.rebuild(c["net"], backbone), c["members"], c["weight"])
+        for c in saved["committees"]
+    ]
+    encoder = None
+    if saved["encoder"]:
+        from idnt_jax.encoders.encoder import EncoderSpec
+
+        encoder = EncoderSpec(**saved["encoder"])
+    return Predictor(
+        Ensemble(committees, saved["offset"]),
+        Scaler(**saved["scaler"]),
+        tuple(saved["item_shape"]),
+        saved["columns"] and tuple(saved["columns"]),
+        encoder,
+    )
+
+
+_CROWD_NAMES = ("items", "annotators", "classes")
+_CROWD_CODES = ("item", "annotator", "label", "gold")
+_AS_THEY_ARE = ("log_posterior", "gold", "method", "seed", "calibrated", "bounds", "texts")
+
+
+def write_findings(folder: Path, findings: Findings, details: dict[str, Any]) -> None:
+    crowd = findings.crowd
+    content = {name: getattr(findings, name) for name in (*_AS_THEY_ARE, "history", "notes")} | {
+        "crowd": {name: getattr(crowd, name) for name in (*_CROWD_NAMES, *_CROWD_CODES, "notes")},
+        "threshold": findings.threshold if np.isfinite(findings.threshold) else None,
+        "guarantee": findings.guarantee and asdict(findings.guarantee),
+        "images": [str(path) for path in findings.images] if findings.images else None,
+        "details": details,
+    }
+    write_archive(folder, "findings", content)
+
+
+def read_findings(folder: epath.Path) -> tuple[Findings, dict[str, Any]]:
+    saved = read_archive(folder, "findings")
+    parts = saved["crowd"] | {name: _names(saved["crowd"][name]) for name in _CROWD_NAMES}
+    findings = Findings(
+        crowd=Crowd(**parts | {"notes": tuple(parts["notes"])}),
+        threshold=saved["threshold"] or np.inf,
+        history=tuple(saved["history"]),
+        notes=tuple(saved["notes"]),
+        guarantee=saved["guarantee"] and Guarantee(**saved["guarantee"]),
+        images=saved["images"] and [Path(path) for path in saved["images"]],
+        **{name: saved[name] for name in _AS_THEY_ARE},
+    )
+    return findings, saved["details"]
+
+
+def _names(saved: Any) -> np.ndarray:
+    """Numeric ids were saved as an array, and text ids as a list."""
+    return saved if isinstance(saved, np.ndarray) else np.array(saved, object)

@@ -1,0 +1,165 @@
+"""What `fit` and `load` return."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from idnt_jax.errors import InputError
+from idnt_jax.findings.findings import Findings
+from idnt_jax.readers.annotations import read_annotations
+from idnt_jax.readers.tables.spreadsheet import write_csv
+from idnt_jax.report import facts, tables
+from idnt_jax.run.decision import Decision, check_acceptance
+from idnt_jax.run.items import ItemSource, gather
+from idnt_jax.run.model import Model
+from idnt_jax.run.model_files import write_findings, write_model
+from idnt_jax.run.prediction import classify, log_probs_of, predictions_table
+from idnt_jax.storage.archive import FORMAT_VERSION
+from idnt_jax.storage.folders import (
+    SUMMARY,
+    TABLES,
+    Location,
+    as_json,
+    check_destination,
+    whole_folder,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FIGURES = ("confusion", "annotators", "precision_coverage", "training_curves")
+
+
+class Result:
+    """Corrected labels, what they say about the annotators, and the model behind them."""
+
+    def __init__(self, findings: Findings, model: Model, details: dict[str, Any]) -> None:
+        self._findings, self._model, self._details = findings, model, details
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        """A row for every item: its label, the confidence, and whether the test accepts it."""
+        return tables.labels_table(self._findings)
+
+    @cached_property
+    def probabilities(self) -> pd.DataFrame:
+        """Each item's posterior: `item`, then a column for each class."""
+        return tables.probabilities_table(self._findings)
+
+    @cached_property
+    def annotators(self) -> pd.DataFrame:
+        """A row for every annotator: accuracy with an interval, commonest confusion, and a flag."""
+        return tables.annotators_table(self._findings)
+
+    @cached_property
+    def review(self) -> pd.DataFrame:
+        """The items to send back, most useful first, each with the annotator to ask."""
+        return tables.review_table(self._findings)
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """A row for every epoch of every stage."""
+        return pd.DataFrame(list(self._findings.history))
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The class names, in the order of the columns of `predict_proba`."""
+        return self._model.classes
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The run's facts, as in summary.json."""
+        return {"format_version": FORMAT_VERSION} | facts.facts(self._findings) | self._details
+
+    def plot(self, name: str, annotator: Any = None) -> Figure:
+        """One of the report's figures. "confusion" takes an annotator, or shows the whole crowd."""
+        from idnt_jax.report import figures
+
+        if name not in FIGURES:
+            raise InputError(f"There is no figure {name!r}. Choose from: {', '.join(FIGURES)}.")
+        if annotator is not None and name == "confusion":
+            return figures.annotator_confusion(self._findings, annotator)
+        return getattr(figures, name)(self._findings)  # type: ignore[no-any-return]
+
+    def predict_proba(
+        self, features: Any = None, *, texts: Any = None, images: Any = None, encoder: Any = None
+    ) -> np.ndarray:
+        """Class probabilities [n, K] for items that nobody has labelled."""
+        return np.exp(classify(self._model, ItemSource(features, texts, images, encoder))[1])  # type: ignore[no-any-return]
+
+    def predict(
+        self, features: Any = None, *, texts: Any = None, images: Any = None, encoder: Any = None
+    ) -> pd.DataFrame:
+        """`item`, `label` and `confidence` for items that nobody has labelled."""
+        return predictions_table(self._model, ItemSource(features, texts, images, encoder))
+
+    def correct(
+        self,
+        crowd: Any,
+        features: Any = None,
+        *,
+        texts: Any = None,
+        images: Any = None,
+        encoder: str | os.PathLike[str] | None = None,
+        gold: Any = None,
+        threshold: float | None = None,
+        target_precision: float | None = None,
+        progress: bool = False,
+    ) -> Result:
+        """Correct a new batch of annotations without retraining. New annotators are welcome."""
+        check_acceptance(threshold, target_precision)
+        model, earlier = self._model, self._findings
+        source = ItemSource(features, texts, images, encoder, predictor=model.predictor)
+        predictor = model.required_predictor() if source.kind else None
+        crowd, items, gold = gather(model.in_own_classes(read_annotations(crowd)), source, gold)
+        notes = ["These labels come from a saved model, which was not retrained."]
+        if model.predictor and not predictor:
+            notes.append("No features were given, so the model's classifier was not used.")
+        if threshold is None and target_precision is None and earlier.threshold < np.inf:
+            threshold = earlier.threshold
+            if earlier.guarantee:
+                notes.append("The saved threshold is used, but its guarantee does not carry over.")
+        decision = Decision.plan(crowd, gold, "", threshold, target_precision, out_of_fold=True)
+        log_prior = log_probs_of(predictor, source.encoded(items, progress)) if predictor else None
+        findings, _ = decision.apply(
+            crowd,
+            model.correct(crowd, log_prior, decision.steering),
+            method=earlier.method,
+            seed=earlier.seed,
+            notes=tuple(notes),
+            calibrated=len(model.calibrations) > 1,
+            texts=items.texts,
+            images=items.images,
+        )
+        return Result(findings, model, self._details)
+
+    def save(self, folder: Location, overwrite: bool = False) -> None:
+        """Write the tables, summary.json, report.html and model/: all of them, or nothing."""
+        from idnt_jax.report.page import render_page
+
+        if jax.process_index() != 0:
+            return
+        check_destination(folder, SUMMARY, overwrite)
+        with whole_folder(folder, SUMMARY) as scratch:
+            # Made afresh, since the user may have edited the tables that the properties gave.
+            for name in TABLES:
+                write_csv(getattr(tables, f"{name}_table")(self._findings), scratch / f"{name}.csv")
+            (scratch / "report.html").write_text(render_page(self._findings), "utf-8", "replace")
+            (scratch / "model").mkdir()
+            write_model(scratch / "model", self._model)
+            write_findings(scratch / "model", self._findings, self._details)
+            (scratch / SUMMARY).write_text(as_json(self.summary))
+
+    def __repr__(self) -> str:
+        return "\n".join([*facts.plain_words(self._findings), *facts.all_notes(self._findings)])
+
+    def _repr_html_(self) -> str:
+        from idnt_jax.report.page import render_summary
+
+        return render_summary(self._findings)

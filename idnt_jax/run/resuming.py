@@ -1,0 +1,131 @@
+"""Tie a folder of checkpoints to the configuration that made them."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from etils import epath
+from flax import traverse_util
+
+from idnt_jax.errors import IdntError, InputError
+from idnt_jax.storage import folders
+from idnt_jax.storage.folders import METRICS, Location, as_json, is_remote, locate, remove
+from idnt_jax.training.checkpoints import Checkpoints, write_checkpoint
+from idnt_jax.training.hosts import on_first_host, require_agreement
+from idnt_jax.training.journal import Journal
+
+FORMAT_VERSION = 1
+CONFIG = "config.json"
+CHECKPOINTS = "checkpoints"
+
+
+class OtherRunError(InputError):
+    """The folder holds checkpoints of a different configuration."""
+
+
+def open_journal(folder: Location, config: dict[str, Any], remedy: str) -> Journal:
+    """The journal of the run in `folder`. Nothing is written until there is something to save."""
+    require_agreement("the configuration or the data", lambda: config)
+    if refusal := on_first_host(lambda: _other_run(folder, config, remedy)):
+        raise OtherRunError(refusal)
+    on_first_host(lambda: folders.check_writable(folder))
+    return Journal(_RunCheckpoints(folder, config, remedy))
+
+
+def check_config(folder: Location, config: dict[str, Any], remedy: str, only: str = "") -> None:
+    """Refuse a folder that belongs to something else. `only` limits the keys that are compared."""
+    if refusal := _other_run(folder, config, remedy, only):
+        raise OtherRunError(refusal)
+
+
+def claim(folder: Location, config: dict[str, Any], remedy: str) -> None:
+    """Record the configuration, unless another run has taken the folder meanwhile."""
+    check_config(folder, config, remedy)
+    if not _holds_work(locate(folder)):
+        with folders.whole_files(folder, CONFIG) as scratch:
+            content = {"format_version": FORMAT_VERSION, "config": config}
+            (scratch / CONFIG).write_text(as_json(content))
+
+
+def discard_checkpoints(folder: Location) -> None:
+    """Delete what `open_journal` put in a folder, and the folder if that empties it."""
+    root = locate(folder)
+    # The configuration goes last: without it, what a kill leaves here would pass for the user's.
+    for path in (root / CHECKPOINTS, folders.scratch_of(root, CONFIG), root / CONFIG):
+        remove(path)
+    if not is_remote(root):
+        with suppress(OSError):
+            root.rmdir()
+
+
+def _holds_work(root: epath.Path) -> bool:
+    return (root / METRICS).exists() or bool(Checkpoints(root / CHECKPOINTS).numbers())
+
+
+def _other_run(folder: Location, config: dict[str, Any], remedy: str, only: str = "") -> str | None:
+    """How the run in the folder differs from `config`, if there is one and it does."""
+    root = locate(folder)
+    if not (root / CONFIG).exists():
+        if root.exists() and (not root.is_dir() or folders.holds_files(root)):
+            raise InputError(f"{folder} holds other files and no run. {remedy}")
+        return None
+    try:
+        saved = json.loads((root / CONFIG).read_text())
+        newer = saved["format_version"] > FORMAT_VERSION
+        before = {} if newer else traverse_util.flatten_dict(saved["config"], sep=".")
+    except (ValueError, KeyError, TypeError, AssertionError):
+        raise InputError(f"{root / CONFIG} is not a run's configuration. {remedy}") from None
+    if newer:
+        raise InputError(f"{folder} was written by a newer idnt-jax. Upgrade to resume it.")
+    now = traverse_util.flatten_dict(json.loads(as_json(config)), sep=".")
+    # A setting that a later release adds is absent from older folders, and is no difference.
+    changes = [
+        f"{key} was {old}, now {now.get(key)}"
+        for key, old in before.items()
+        if key.startswith(only) and now.get(key) != old
+    ]
+    if not changes or not _holds_work(root):
+        return None
+    shown = "; ".join(changes[:3]) + (f", and {len(changes) - 3} more" if changes[3:] else "")
+    return (
+        f"{folder} holds a run with a different configuration ({shown}). "
+        f"Nothing was changed. {remedy}"
+    )
+
+
+class _RunCheckpoints(Checkpoints):
+    """Claims the run's folder on saving. Those in a bucket pass through a temporary folder."""
+
+    def __init__(self, run: Location, config: dict[str, Any], remedy: str) -> None:
+        super().__init__(locate(run) / CHECKPOINTS)
+        self.run, self.config, self.remedy = run, config, remedy
+
+    def save(self, tree: Any) -> None:
+        claim(self.run, self.config, self.remedy)
+        try:
+            super().save(tree)
+        except IdntError:
+            if not _holds_work(locate(self.run)):
+                discard_checkpoints(self.run)
+            raise
+
+    def _write(self, path: epath.Path, tree: Any) -> None:
+        if not is_remote(path):
+            super()._write(path, tree)
+            return
+        # An upload that is cut short reads back as damaged, and is passed over.
+        with tempfile.TemporaryDirectory() as scratch:
+            write_checkpoint(Path(scratch, path.name), tree)
+            folders.transfer(epath.Path(scratch, path.name), path)
+
+    @contextmanager
+    def _on_disk(self, path: epath.Path) -> Iterator[Path]:
+        if not is_remote(path):
+            yield Path(path)
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            folders.transfer(path, epath.Path(scratch, path.name))
+            yield Path(scratch, path.name)

@@ -1,0 +1,1 @@
+"""Folders that appear whole, and trees of arrays as files."""

@@ -1,0 +1,1 @@
+from tests.posteriors import *  # noqa: F403

@@ -1,0 +1,196 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax, softmax
+
+from idnt_jax.crowd import Crowd
+from idnt_jax.methods.cross_fitted import recipe as cross_fitted
+from idnt_jax.methods.cross_fitted.beliefs import Beliefs
+from idnt_jax.methods.cross_fitted.calibration import calibrate_on_gold, cooled
+from idnt_jax.methods.cross_fitted.folds import Folds
+from idnt_jax.methods.cross_fitted.stacking import Stacking, evenness_of
+from idnt_jax.methods.problem import Problem
+from idnt_jax.methods.settings import CrossFitting, Settings
+from idnt_jax.reproduction.scoring import calibration_error
+from idnt_jax.training.inputs import Inputs
+from idnt_jax.training.journal import Journal
+from idnt_jax.training.loop import Trainer
+from tests.crowds import blobs
+
+QUICK = CrossFitting(folds=3, rounds=2, round_epochs=3, instance_terms=False)
+
+
+def fit(crowd, x=None, **choices):
+    inputs = None if x is None else Inputs.standardised(x)
+    settings = Settings(cross_fitting=replace(QUICK, **choices))
+    return cross_fitted.fit(Problem(crowd, inputs, settings=settings), Trainer())
+
+
+def accuracy(fitted, truth):
+    return (fitted.log_posterior.argmax(1) == truth).mean()
+
+
+def ece(log_posterior, truth):
+    return calibration_error(np.exp(log_posterior.max(1)), log_posterior.argmax(1) == truth)
+
+
+@pytest.mark.parametrize("with_features", [False, True])
+def test_confidence_is_calibrated_on_data_from_the_model(with_features):
+    data = blobs(n=4000, classes=4, per_item=3, spread=2.0)
+    fitted = fit(data.crowd, data.x if with_features else None)
+    assert 0.8 < accuracy(fitted, data.truth) < 0.97
+    assert ece(fitted.log_posterior, data.truth) <= 0.03
+
+
+def test_annotators_who_err_together_lower_the_confidence():
+    random, truth = np.random.default_rng(0), np.arange(1500) % 3
+    appearance = softmax(2 * np.eye(3)[truth] + 1.5 * random.normal(size=(1500, 3)), 1)
+    answers = (random.random((1500, 8, 1)) > appearance.cumsum(1)[:, None]).sum(2).clip(0, 2)
+    crowd = Crowd.from_matrix(answers)
+    tempered, plain = fit(crowd), fit(crowd, tempering=False)
+    assert tempered.facts["sharpness"] < 0.7
+    assert ece(tempered.log_posterior, truth) < ece(plain.log_posterior, truth) - 0.03
+    assert accuracy(tempered, truth) == accuracy(plain, truth)
+
+
+def test_one_label_per_item_and_items_with_none():
+    data = blobs(per_item=1)
+    data.answers[:60] = -1
+    labels = fit(data.crowd, data.x).log_posterior.argmax(1)
+    assert (labels == data.truth)[60:].mean() > 0.88
+    assert (labels == data.truth)[:60].mean() > 0.85
+
+
+def test_one_label_per_item_without_features_stands_as_given():
+    data = blobs(annotators=40, per_item=1, shares=[0.7, 0.2, 0.1])
+    fitted = fit(data.crowd)
+    np.testing.assert_array_equal(fitted.log_posterior.argmax(1), data.answers.max(1))
+    assert 0.55 < np.exp(fitted.log_posterior.max(1)).mean() < 0.85
+
+
+def test_thousands_of_annotators_with_one_label_each():
+    data = blobs(n=1000, per_item=3)
+    crowd = replace(
+        data.crowd, annotator=np.arange(3000, dtype=np.int32), annotators=np.arange(3000)
+    )
+    assert accuracy(fit(crowd), data.truth) > (crowd.majority_vote() == data.truth).mean() - 0.02
+    assert accuracy(fit(crowd, data.x), data.truth) > 0.95
+
+
+def test_a_rare_class_is_found_and_not_inflated():
+    data = blobs(n=1500, per_item=3, shares=[0.78, 0.19, 0.03])
+    labels = fit(data.crowd, data.x).log_posterior.argmax(1)
+    assert evenness_of(data.crowd) == 0
+    assert (labels[data.truth == 2] == 2).mean() > 0.7
+    assert (data.truth[labels == 2] == 2).mean() > 0.7
+
+
+def test_useless_features_give_the_labels_of_no_features():
+    data = blobs(per_item=3)
+    shuffled = fit(data.crowd, np.random.default_rng(0).permutation(data.x))
+    assert not shuffled.facts["features_help"]
+    assert (
+        shuffled.log_posterior.argmax(1) == fit(data.crowd).log_posterior.argmax(1)
+    ).mean() > 0.99
+
+
+def test_a_folds_prior_does_not_depend_on_its_own_labels():
+    data = blobs()
+    settings = Settings(cross_fitting=replace(QUICK, round_epochs=1))
+    problem = Problem(data.crowd, Inputs.standardised(data.x), settings=settings)
+    beliefs, own = Beliefs.from_votes(problem), problem.folds(3) == 0
+    flipped = replace(
+        beliefs, likelihood=np.where(own[:, None], -beliefs.likelihood, beliefs.likelihood)
+    )
+    first, second = (Folds(problem, Trainer()).refit(b, "round") for b in (beliefs, flipped))
+    assert len(first) == 2
+    for a, b in zip(first, second, strict=True):
+        np.testing.assert_allclose(a[own], b[own], atol=1e-4)
+        assert np.abs(a[~own] - b[~own]).mean() > 0.05
+
+
+def test_copies_of_an_item_stay_in_one_fold_and_one_split():
+    problem = Problem(blobs().crowd, groups=np.arange(300) % 50)
+    assert (np.ptp(problem.folds(5).reshape(6, 50), axis=0) == 0).all()
+    assert not set(problem.train_rows % 50) & set(problem.validation_rows % 50)
+
+
+def test_instance_terms_are_used_only_where_x_shapes_the_mistakes():
+    data = blobs(n=3000, classes=4, per_item=2)
+    assert fit(data.crowd, data.x, instance_terms=True).facts["instance_weight"] < 0.3
+
+    lure = (data.truth + 1 + (data.x[:, 7] > 0)) % 4
+    mistaken = (data.answers >= 0) & (data.answers != data.truth[:, None])
+    crowd = Crowd.from_matrix(np.where(mistaken, lure[:, None], data.answers))
+    rows = np.arange(3000)
+
+    def lure_probability(fitted):
+        return np.exp(fitted.log_transition(rows, rows * 0))[rows, data.truth, lure].mean()
+
+    varying, plain = fit(crowd, data.x, instance_terms=True), fit(crowd, data.x)
+    assert varying.facts["instance_weight"] > 0.7
+    assert varying.facts["kept_weights"] < 1
+    # The first annotator errs 45% of the time, and always towards the lure.
+    assert lure_probability(plain) < 0.25 < 0.3 < lure_probability(varying) < 0.5
+
+
+def test_stacking_finds_the_temperature_and_ignores_noise():
+    random = np.random.default_rng(0)
+    logits = 2 * random.normal(size=(5000, 3))
+    truth = (logits + random.gumbel(size=logits.shape)).argmax(1)
+    predictions = [log_softmax(z, 1) for z in (logits / 2, random.normal(size=logits.shape))]
+    stacking = Stacking.fit(predictions, -30 * (1 - np.eye(3)[truth]), np.full(3, 1 / 3))
+    np.testing.assert_allclose(stacking.weights, [2, 0], atol=0.1)
+
+
+def test_gold_repairs_overconfidence_without_changing_a_label():
+    random = np.random.default_rng(0)
+    logits = 2 * random.normal(size=(5000, 4))
+    truth, sharp = (logits + random.gumbel(size=logits.shape)).argmax(1), log_softmax(4 * logits, 1)
+    repaired = calibrate_on_gold(sharp[:300], truth[:300], may_sharpen=True)(sharp)
+    assert ece(repaired[300:], truth[300:]) < 0.06 < 0.15 < ece(sharp[300:], truth[300:])
+    np.testing.assert_array_equal(repaired.argmax(1), sharp.argmax(1))
+    np.testing.assert_allclose(np.exp(repaired).sum(1), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("saves", [5, -1])
+def test_without_features_it_resumes_to_the_same_result(saves):
+    problem, trees = Problem(blobs(per_item=3).crowd), []
+    whole = Trainer(journal=Journal(SimpleNamespace(restore=dict, save=trees.append), interval=0))
+    expected = cross_fitted.fit(problem, whole)
+    later = []
+    resumed = Trainer(
+        journal=Journal(SimpleNamespace(restore=lambda: trees[saves], save=later.append), 0)
+    )
+    np.testing.assert_array_equal(
+        cross_fitted.fit(problem, resumed).log_posterior, expected.log_posterior
+    )
+    assert [row["loss"] for row in resumed.history] == [row["loss"] for row in whole.history]
+    assert len(later) == len(trees[saves:]) - 1
+
+
+def test_pooling_is_only_as_loose_as_the_annotators_differ():
+    random = np.random.default_rng(0)
+    truth = (random.random(2000) < 0.02).astype(int)
+    answers = np.where(random.random((2000, 4)) < 0.9, truth[:, None], 1 - truth[:, None])
+    alike = fit(Crowd.from_matrix(answers))
+    assert alike.facts["pooling"] == "alike"
+    assert accuracy(alike, truth) > 0.99
+
+    data = blobs(n=1000, per_item=4)
+    data.answers[data.answers[:, 0] == 1, 0] = 2
+    assert fit(data.crowd).facts["pooling"] in ("classes", "individual")
+
+
+@pytest.mark.parametrize("exponent", [1.0, 7.0])
+def test_only_a_prior_that_is_far_too_sharp_is_cooled(exponent):
+    data = blobs(n=4000, annotators=40, per_item=1, spread=2.0)
+    exact = log_softmax(data.x[:, :3] * 3 / 2.0**2, 1).astype(np.float32)
+    stacking = Stacking(np.float32([exponent]), np.zeros(3, np.float32))
+    beliefs = Beliefs.from_votes(Problem(data.crowd))
+    beliefs = replace(beliefs, log_prior=stacking.log_prior([exact]), stacking=stacking)
+    after = cooled(beliefs.refit_annotators())
+    assert after.stacking.weights[0] == (1.0 if exponent == 1 else pytest.approx(1.5, abs=1))
+    np.testing.assert_allclose(after.log_prior, after.stacking.log_prior([exact]), atol=1e-4)

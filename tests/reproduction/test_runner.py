@@ -1,0 +1,162 @@
+import json
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import idnt_jax as idnt
+from idnt_jax.datasets import registry
+from idnt_jax.datasets.dataset import Dataset
+from idnt_jax.datasets.simulate import simulate_annotators
+from idnt_jax.methods.problem import Problem
+from idnt_jax.methods.registry import find_method
+from idnt_jax.methods.supervised import supervised_stage
+from idnt_jax.nets.resnet import resnet34
+from idnt_jax.nets.small_cnn import SmallCNN
+from idnt_jax.reproduction import script
+from idnt_jax.reproduction.preparation import adjusted
+from idnt_jax.reproduction.presets import find_preset
+from idnt_jax.reproduction.runner import run_experiment
+from idnt_jax.reproduction.specification import PRESETS, Experiment
+from idnt_jax.training.inputs import Inputs
+from idnt_jax.training.loop import Trainer
+from tests.crowds import blobs
+
+
+def test_a_script_says_what_auto_took_and_writes_its_results(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert script.main("digits", True, None, ["--noise=mid", "--epochs=30"]) == 0
+    assert "Preset cpu (chosen by auto)" in capsys.readouterr().err
+    (out,) = (tmp_path / "runs").iterdir()
+    metrics, truth = (
+        json.loads((out / "metrics.json").read_text()),
+        registry.load_dataset("digits").train_truth,
+    )
+    labels = pd.read_csv(out / "labels.csv")
+    assert metrics["label_accuracy"] == (labels.label == truth).mean()
+    assert metrics["label_accuracy"] > metrics["majority_accuracy"] + 0.05
+    assert metrics["accepted_fraction"] == labels.accepted.mean()
+    assert metrics["accepted_accuracy"] == (labels.label == truth)[labels.accepted].mean()
+    assert metrics["versions"]["jax"] == jax.__version__
+    assert (metrics["config"]["method"], metrics["device"]["platform"]) == ("idnt", "cpu")
+    assert (pd.read_csv(out / "history.csv").stage == "correction").sum() == 24
+    assert len(idnt.load(out).labels) == len(truth)
+
+
+@pytest.mark.parametrize("method", ["idnt", "idnt-cf"])
+def test_shuffling_the_truth_changes_no_trained_parameter(method, tmp_path, monkeypatch):
+    data = blobs()
+    honest = Dataset(
+        "blobs", data.x, data.truth, data.test_x, data.test_truth, tuple("abc"), data.crowd
+    )
+    shuffle = np.random.default_rng(0).permutation
+    shuffled = replace(honest, train_truth=shuffle(data.truth), test_truth=shuffle(data.test_truth))
+    scores, models = [], []
+    for name, dataset in (("honest", honest), ("shuffled", shuffled)):
+        monkeypatch.setitem(registry.LOADERS, "blobs", lambda _, dataset=dataset: dataset)
+        metrics = run_experiment(
+            Experiment("blobs", method=method, preset="smoke"), tmp_path / name
+        )
+        scores.append(metrics["label_accuracy"])
+        models.append(dict(np.load(tmp_path / name / "model/model.npz")))
+    assert scores[0] > 0.7 > 0.5 > scores[1]
+    assert any(name.endswith("kernel") for name in models[0])
+    jax.tree.map(np.testing.assert_array_equal, *models)
+
+
+def test_a_finished_run_does_not_answer_for_other_annotations(tmp_path, monkeypatch):
+    data = blobs()
+    first = Dataset(
+        "blobs", data.x, data.truth, data.test_x, data.test_truth, tuple("abc"), data.crowd
+    )
+    experiment = Experiment("blobs", method="mv", preset="smoke")
+    monkeypatch.setitem(registry.LOADERS, "blobs", lambda _: first)
+    assert run_experiment(experiment, tmp_path) == json.loads(
+        (tmp_path / "metrics.json").read_text()
+    )
+    monkeypatch.setitem(
+        registry.LOADERS, "blobs", lambda _: replace(first, crowd=blobs(seed=1).crowd)
+    )
+    with pytest.raises(idnt.InputError, match=r"data\.labels"):
+        run_experiment(experiment, tmp_path)
+
+
+def test_without_data_it_says_which_file_to_put_where(tmp_path, capsys):
+    out = tmp_path / "run"
+    assert script.main("cifar10", True, None, [f"--data-dir={tmp_path}", f"--out={out}"]) == 1
+    error = capsys.readouterr().err
+    assert "cifar-10-binary.tar.gz" in error
+    assert str(tmp_path) in error
+    assert not out.exists()
+
+
+@pytest.mark.parametrize("preset", PRESETS[1:])
+@pytest.mark.parametrize(("dataset", "shape"), [("mnist", (28, 28, 1)), ("cifar100", (32, 32, 3))])
+def test_every_preset_leaves_epochs_for_correction(preset, dataset, shape):
+    settings = find_preset(preset, dataset, shape).settings
+    assert 0 < settings.warm_up_epochs < settings.epochs
+
+
+def test_another_network_keeps_the_rest_of_the_preset():
+    best = find_preset("best", "cifar10", (32, 32, 3))
+    small = adjusted(best, Experiment("cifar10", network="small-cnn"))
+    assert small == replace(best, backbone=SmallCNN(dtype="bfloat16"))
+    deep = adjusted(best, Experiment("cifar10", network="resnet34", bfloat16=False))
+    assert deep.backbone == resnet34()
+    with pytest.raises(idnt.InputError, match="for images"):
+        adjusted(find_preset("cpu", "digits", (64,)), Experiment("digits", network="lenet5"))
+
+
+@pytest.mark.slow
+def test_the_smoke_preset_learns_the_real_cifar10(real_images, tmp_path):
+    assert (
+        script.main(
+            "cifar10",
+            True,
+            None,
+            ["--preset=smoke", f"--data-dir={real_images}", f"--out={tmp_path}"],
+        )
+        == 0
+    )
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert metrics["majority_accuracy"] == pytest.approx(0.806, abs=0.02)
+    assert metrics["test_accuracy"] > 0.45
+    assert metrics["accepted_accuracy"] > metrics["majority_accuracy"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dataset", "blocks"), [("cifar10", 8), ("cifar100", 16)])
+def test_the_paper_presets_build_their_resnets_and_take_real_steps(real_images, dataset, blocks):
+    data = registry.load_dataset(dataset, real_images)
+    x, truth = data.train_x[:9], data.train_truth[:9]
+    preset = find_preset("paper", dataset, x.shape[1:])
+    crowd = simulate_annotators(x, truth, len(data.classes), "low").crowd
+    settings = replace(preset.settings, batch_size=8, epochs=3)
+    problem, trainer = Problem(crowd, Inputs.standardised(x), preset.backbone, settings), Trainer()
+    (variables,) = trainer.run(
+        supervised_stage(problem, "warm-up", problem.majority, validate=None)
+    )
+    kernels = [w for w in jax.tree.leaves(variables["params"]) if w.shape[:2] == (3, 3)]
+    assert len(kernels) == 1 + 2 * blocks
+    assert trainer.history[-1]["loss"] < trainer.history[0]["loss"]
+
+
+@pytest.mark.slow
+def test_every_stage_of_the_paper_preset_runs_on_a_narrow_resnet(real_images):
+    data = registry.load_dataset("cifar10", real_images)
+    x, preset = data.train_x[:150], find_preset("paper", "cifar10", (32, 32, 3))
+    crowd = simulate_annotators(x, data.train_truth[:150], 10, "low").crowd
+    transition = replace(
+        preset.settings.transition, map_epochs=2, tuning_epochs=1, threshold_start=1.0
+    )
+    settings = replace(preset.settings, epochs=2, warm_up_epochs=1, transition=transition)
+    problem = Problem(
+        crowd, Inputs.standardised(x), preset.backbone.clone(blocks=(1, 1), width=4), settings
+    )
+    trainer = Trainer()
+    fit = find_method("idnt")[1](problem, trainer)
+    assert trainer.history[-1]["accepted"] > 0
+    assert 0.5 < fit.facts["kept_weights"] < 1
+    np.testing.assert_allclose(np.exp(fit.log_posterior).sum(1), 1, atol=1e-4)
