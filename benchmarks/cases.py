@@ -22,8 +22,9 @@ from idnt_jax.methods.problem import Problem
 from idnt_jax.readers.annotations import read_annotations
 from idnt_jax.readers.gold import read_gold
 from idnt_jax.reproduction.scoring import calibration_error
-from idnt_jax.run.correction import pose
+from idnt_jax.run.decision import Decision
 from idnt_jax.run.items import Items, ItemSource
+from idnt_jax.run.posing import pose
 
 ALL, ONE_EACH = "annotations.csv", "annotations_one_each.csv"
 QUICK_ITEMS = 120
@@ -60,9 +61,8 @@ class Case:
 
     def pose(self, seed: int) -> tuple[Problem, np.ndarray]:
         """The problem that `fit` would pose, and each of this case's items' place in it."""
-        no_gold = np.full(self.crowd.n_items, MISSING, np.int32)
-        problem, order = pose(self.crowd, Items(self.x), None, no_gold, seed)
-        return problem, np.argsort(order)
+        task = pose(self.crowd, Items(self.x), Decision.without_gold(self.crowd), seed)
+        return task.problem, np.argsort(task.order)
 
     def codes(self, names: pd.Series) -> np.ndarray:
         return pd.Index(self.crowd.classes).get_indexer(pd.Index(names))

@@ -6,24 +6,19 @@ import time
 from dataclasses import asdict
 from typing import Any
 
-import pandas as pd
-
 from idnt_jax.datasets.dataset import Dataset
 from idnt_jax.datasets.registry import load_dataset
 from idnt_jax.errors import InputError
 from idnt_jax.methods.registry import find_method
-from idnt_jax.readers.tables.spreadsheet import write_csv
-from idnt_jax.report.tables import labels_table
 from idnt_jax.reproduction.preparation import adjusted, prepare, settle
 from idnt_jax.reproduction.presets import find_preset
 from idnt_jax.reproduction.scoring import score
 from idnt_jax.reproduction.specification import Experiment
 from idnt_jax.run import resuming
-from idnt_jax.run.correction import checksum, conclude
-from idnt_jax.run.decision import Decision
-from idnt_jax.run.environment import describe_environment
+from idnt_jax.run.folder import HISTORY, write_run
 from idnt_jax.run.items import Items
-from idnt_jax.run.model_files import write_findings, write_model
+from idnt_jax.run.path import checksum, solve
+from idnt_jax.run.posing import Task
 from idnt_jax.storage.folders import (
     METRICS,
     Location,
@@ -33,9 +28,7 @@ from idnt_jax.storage.folders import (
     scratch_of,
     whole_files,
 )
-from idnt_jax.training.compilation import enable_compilation_cache
 from idnt_jax.training.hosts import is_first_host, on_first_host
-from idnt_jax.training.loop import Trainer
 
 REMEDY = "Choose another --out."
 
@@ -60,7 +53,6 @@ def run_experiment(
         say(f"{out} is already finished.")
         return finished
 
-    enable_compilation_cache()
     for warning in data.warnings:
         say(f"Warning: {warning}")
     preset = find_preset(experiment.preset, experiment.dataset, data.train_x.shape[1:])
@@ -76,32 +68,24 @@ def run_experiment(
         say(f"Resuming from the checkpoint in {out}.")
 
     prepared = prepare(experiment, preset, data, progress)
-    problem, trainer = prepared.problem, Trainer(experiment.seed, journal, progress)
-    say(f"{name} on {data.name}: {problem.crowd}")
-    fit = method(problem, trainer)
-    items = Items(prepared.data.train_x, encoder=prepared.encoder)
-    findings, model = conclude(
-        problem, fit, name, trainer.history, items, Decision.without_gold(problem.crowd)
-    )
+    say(f"{name} on {data.name}: {prepared.problem.crowd}")
+    task = Task.of(prepared.problem, Items(prepared.data.train_x, encoder=prepared.encoder))
+    solution, fit = solve(task, name, method, journal, progress)
+    findings = solution.findings
     metrics = score(prepared, fit, findings) | {
-        "method_facts": fit.facts,
         "bounds": findings.bounds and findings.bounds | {"basis": "model-based"},
         "warnings": list(data.warnings),
         "config": config | training,
         "seconds": time.monotonic() - began,
         "resumed": journal.resumed,
-        **describe_environment(),
+        **solution.details,
         "format_version": resuming.FORMAT_VERSION,
     }
 
     def write() -> None:
         resuming.claim(out, whole_config, REMEDY)
         with whole_files(folder, METRICS) as scratch:
-            write_csv(labels_table(findings), scratch / "labels.csv")
-            write_csv(pd.DataFrame(trainer.history), scratch / "history.csv")
-            (scratch / "model").mkdir()
-            write_model(scratch / "model", model)
-            write_findings(scratch / "model", findings, {"method_facts": fit.facts})
+            write_run(scratch, solution, ("labels.csv", HISTORY))
             (scratch / METRICS).write_text(as_json(metrics))
         remove(folder / resuming.CHECKPOINTS)
 

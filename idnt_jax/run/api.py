@@ -12,16 +12,14 @@ from idnt_jax.errors import InputError
 from idnt_jax.methods.registry import Method, find_method
 from idnt_jax.nets.adapters import as_backbone
 from idnt_jax.readers.annotations import read_annotations
-from idnt_jax.run.correction import check_crowd, conclude, fingerprint, pose
 from idnt_jax.run.decision import Decision, check_acceptance
-from idnt_jax.run.environment import describe_environment
 from idnt_jax.run.items import ItemSource, gather
 from idnt_jax.run.model_files import find_model, read_findings, read_model
+from idnt_jax.run.path import fingerprint, solve
+from idnt_jax.run.posing import check_crowd, pose
 from idnt_jax.run.result import Result
 from idnt_jax.run.resuming import open_journal
 from idnt_jax.storage.folders import Location
-from idnt_jax.training.compilation import enable_compilation_cache
-from idnt_jax.training.loop import Trainer
 
 
 def fit(
@@ -71,19 +69,13 @@ def fit(
     check_crowd(crowd, source.kind is not None)
     decision = Decision.plan(crowd, gold, name, threshold, target_precision, name == "idnt-cf")
 
-    enable_compilation_cache()
-    items = source.encoded(items, progress)
-    problem, order = pose(crowd, items, backbone, decision.steering, seed)
+    task = pose(crowd, source.encoded(items, progress), decision, seed, backbone)
     journal = None
     if checkpoints is not None:
         remedy = "Delete that folder, or pass --overwrite, to start again."
-        journal = open_journal(checkpoints, {"method": name} | fingerprint(problem), remedy)
-    trainer = Trainer(seed, journal, progress)
-    fitted = run(problem, trainer)
-    findings, model = conclude(
-        problem, fitted, name, trainer.history, items, decision, (crowd, order)
-    )
-    return Result(findings, model, {"method_facts": fitted.facts} | describe_environment())
+        journal = open_journal(checkpoints, {"method": name} | fingerprint(task.problem), remedy)
+    solution, _ = solve(task, name, run, journal, progress)
+    return Result(solution.findings, solution.model, solution.details)
 
 
 def load(folder: Location, *, backbone: nn.Module | None = None) -> Result:

@@ -14,9 +14,10 @@ from idnt_jax.methods.cross_fitted.beliefs import SHARE_PRIOR, Beliefs
 from idnt_jax.methods.cross_fitted.calibration import Calibration
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.logspace import normalise
-from idnt_jax.methods.problem import Problem
+from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.readers.labels import label_key
 from idnt_jax.training.inputs import Inputs, Scaler
+from idnt_jax.training.loop import Trainer
 
 if TYPE_CHECKING:
     from idnt_jax.encoders.encoder import EncoderSpec
@@ -36,13 +37,13 @@ class Predictor:
     columns: tuple[str, ...] | None = None
     encoder: EncoderSpec | None = None
 
-    def log_probs(self, values: np.ndarray, source: str) -> np.ndarray:
+    def inputs(self, values: np.ndarray, source: str, order: np.ndarray | None = None) -> Inputs:
         if values.shape[1:] != self.item_shape:
             raise InputError(
                 f"{source}: each item has the shape {values.shape[1:]}, but the model was trained "
                 f"on {self.item_shape}."
             )
-        return self.classifier.log_probs(Inputs(values, self.scaler))
+        return Inputs(values, self.scaler, order)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +85,11 @@ class Model:
         )
         return replace(crowd, label=codes[crowd.label], classes=self.classes, gold=gold)
 
-    def correct(self, crowd: Crowd, log_prior: np.ndarray | None, gold: np.ndarray) -> np.ndarray:
-        """The log-posterior of a crowd `in_own_classes`. A newcomer starts as typical."""
+    def correct(self, problem: Problem, trainer: Trainer) -> Fit:
+        """The method for a new batch `in_own_classes`. A newcomer starts as typical."""
+        crowd, gold, log_prior = problem.crowd, problem.gold, None
+        if problem.features is not None:
+            log_prior = self.required_predictor().classifier.log_probs(problem.features)
         place = {str(name): row for row, name in enumerate(self.annotators)}
         rows = np.array([place.get(str(name), MISSING) for name in crowd.annotators])
         # Absent annotators stay on the books, since they define what is typical.
@@ -104,4 +108,4 @@ class Model:
         scores = normalise(beliefs.log_prior + beliefs.likelihood)
         for calibration in self.calibrations:
             scores = calibration(scores)
-        return scores
+        return Fit(scores)

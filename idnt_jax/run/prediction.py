@@ -6,15 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from idnt_jax.run.items import Items, ItemSource
-from idnt_jax.run.model import Model, Predictor
-from idnt_jax.training.compilation import enable_compilation_cache
-
-
-def log_probs_of(predictor: Predictor, items: Items) -> np.ndarray:
-    assert items.values is not None
-    enable_compilation_cache()
-    return predictor.log_probs(items.values, items.source)
+from idnt_jax.run.items import ItemSource
+from idnt_jax.run.model import Model
 
 
 def classify(
@@ -26,7 +19,9 @@ def classify(
     ids, items = source.read()
     for note in items.notes:
         warnings.warn(note, stacklevel=3)
-    log_probs = log_probs_of(predictor, source.encoded(items, progress))
+    values = source.encoded(items, progress).values
+    assert values is not None
+    log_probs = predictor.classifier.log_probs(predictor.inputs(values, items.source))
     return np.arange(len(log_probs)) if ids is None else ids, log_probs
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,19 +14,17 @@ import pandas as pd
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
 from idnt_jax.readers.annotations import read_annotations
-from idnt_jax.readers.tables.spreadsheet import write_csv
 from idnt_jax.report import facts, tables
 from idnt_jax.run.decision import Decision, check_acceptance
+from idnt_jax.run.folder import summary_of, write_run
 from idnt_jax.run.items import ItemSource, gather
 from idnt_jax.run.model import Model
-from idnt_jax.run.model_files import write_findings, write_model
-from idnt_jax.run.prediction import classify, log_probs_of, predictions_table
-from idnt_jax.storage.archive import FORMAT_VERSION
+from idnt_jax.run.path import Solution, solve
+from idnt_jax.run.posing import pose
+from idnt_jax.run.prediction import classify, predictions_table
 from idnt_jax.storage.folders import (
     SUMMARY,
-    TABLES,
     Location,
-    as_json,
     check_destination,
     whole_folder,
 )
@@ -40,7 +39,8 @@ class Result:
     """Corrected labels, what they say about the annotators, and the model behind them."""
 
     def __init__(self, findings: Findings, model: Model, details: dict[str, Any]) -> None:
-        self._findings, self._model, self._details = findings, model, details
+        self._findings, self._model = findings, model
+        self._solution = Solution(findings, model, details)
 
     @cached_property
     def labels(self) -> pd.DataFrame:
@@ -75,7 +75,7 @@ class Result:
     @property
     def summary(self) -> dict[str, Any]:
         """The run's facts, as in summary.json."""
-        return {"format_version": FORMAT_VERSION} | facts.facts(self._findings) | self._details
+        return summary_of(self._solution)
 
     def plot(self, name: str, annotator: Any = None) -> Figure:
         """One of the report's figures. "confusion" takes an annotator, or shows the whole crowd."""
@@ -126,35 +126,18 @@ class Result:
             if earlier.guarantee:
                 notes.append("The saved threshold is used, but its guarantee does not carry over.")
         decision = Decision.plan(crowd, gold, "", threshold, target_precision, out_of_fold=True)
-        log_prior = log_probs_of(predictor, source.encoded(items, progress)) if predictor else None
-        findings, _ = decision.apply(
-            crowd,
-            model.correct(crowd, log_prior, decision.steering),
-            method=earlier.method,
-            seed=earlier.seed,
-            notes=tuple(notes),
-            calibrated=len(model.calibrations) > 1,
-            texts=items.texts,
-            images=items.images,
-        )
-        return Result(findings, model, self._details)
+        decision = replace(decision, notes=(*notes, *decision.notes))
+        task = pose(crowd, source.encoded(items, progress), decision, earlier.seed, saved=model)
+        solution, _ = solve(task, earlier.method, model.correct)
+        return Result(solution.findings, model, self._solution.details)
 
     def save(self, folder: Location, overwrite: bool = False) -> None:
         """Write the tables, summary.json, report.html and model/: all of them, or nothing."""
-        from idnt_jax.report.page import render_page
-
         if jax.process_index() != 0:
             return
         check_destination(folder, SUMMARY, overwrite)
         with whole_folder(folder, SUMMARY) as scratch:
-            # Made afresh, since the user may have edited the tables that the properties gave.
-            for name in TABLES:
-                write_csv(getattr(tables, f"{name}_table")(self._findings), scratch / f"{name}.csv")
-            (scratch / "report.html").write_text(render_page(self._findings), "utf-8", "replace")
-            (scratch / "model").mkdir()
-            write_model(scratch / "model", self._model)
-            write_findings(scratch / "model", self._findings, self._details)
-            (scratch / SUMMARY).write_text(as_json(self.summary))
+            write_run(scratch, self._solution)
 
     def __repr__(self) -> str:
         return "\n".join([*facts.plain_words(self._findings), *facts.all_notes(self._findings)])

@@ -1,66 +1,26 @@
-"""Fit a method to a crowd, and draw the findings and the model from it."""
+"""The one path from a task to a solution, for `fit`, a new batch and the experiments."""
 
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import flax.linen as nn
 import numpy as np
 
-from idnt_jax.crowd import MISSING, Crowd
-from idnt_jax.errors import InputError
+from idnt_jax.crowd import MISSING
 from idnt_jax.findings.findings import Findings
 from idnt_jax.methods.cross_fitted.annotator_model import Answers
 from idnt_jax.methods.cross_fitted.calibration import Calibration
 from idnt_jax.methods.cross_fitted.stacking import class_shares
 from idnt_jax.methods.problem import Fit, Problem
+from idnt_jax.methods.registry import Method
 from idnt_jax.methods.risk import model_bounds
-from idnt_jax.methods.settings import Settings
-from idnt_jax.run.decision import Decision
-from idnt_jax.run.items import Items
+from idnt_jax.run.environment import describe_environment
 from idnt_jax.run.model import Model, Predictor
-from idnt_jax.training.inputs import Inputs
-
-#: A classifier needs items both to train on and to hold out.
-MIN_LABELLED_ITEMS = 10
-
-
-def check_crowd(crowd: Crowd, has_features: bool) -> None:
-    if crowd.n_annotations == 0:
-        raise InputError("There are no annotations.")
-    if crowd.n_classes < 2:
-        raise InputError(
-            f"Every annotation has the label {crowd.classes.tolist()[0]!r}, so there is nothing to "
-            "decide. At least two classes are needed; --label names another column."
-        )
-    if has_features and (labelled := int((crowd.labels_per_item > 0).sum())) < MIN_LABELLED_ITEMS:
-        raise InputError(
-            f"Only {labelled} items have labels, and a classifier needs {MIN_LABELLED_ITEMS}. "
-            "Leave out the features to combine the annotations alone."
-        )
-
-
-def pose(
-    crowd: Crowd, items: Items, backbone: nn.Module | None, gold: np.ndarray, seed: int
-) -> tuple[Problem, np.ndarray]:
-    """The problem with its items sorted by id, so that the order of a file's rows changes nothing.
-
-    Also returns that order: the problem's item i is the crowd's item `order[i]`.
-    """
-    ids = crowd.items
-    order = np.argsort(
-        ids.astype(np.dtypes.StringDType()) if ids.dtype == object else ids, kind="stable"
-    )
-    inputs = None if items.values is None else Inputs.standardised(items.values, order)
-    if inputs is not None and inputs.is_image and backbone is None:
-        from idnt_jax.nets.small_cnn import SmallCNN
-
-        backbone = SmallCNN()
-    settings = Settings.for_size(crowd.n_items)
-    return Problem(crowd.take(order), inputs, backbone, settings, seed, gold[order]), order
+from idnt_jax.run.posing import Task
+from idnt_jax.training.journal import Journal
+from idnt_jax.training.loop import Trainer
 
 
 def checksum(*arrays: np.ndarray) -> int:
@@ -84,31 +44,40 @@ def fingerprint(problem: Problem) -> dict[str, Any]:
     }
 
 
-def conclude(
-    problem: Problem,
-    fit: Fit,
-    method: str,
-    history: Sequence[dict[str, Any]],
-    items: Items,
-    decision: Decision,
-    original: tuple[Crowd, np.ndarray] | None = None,
-) -> tuple[Findings, Model]:
-    """`original` is the crowd and the order from `pose`, which `items` and `decision` follow."""
-    crowd, log_posterior = problem.crowd, fit.log_posterior
-    if original:
-        crowd, log_posterior = original[0], log_posterior[np.argsort(original[1])]
-    findings, calibration = decision.apply(
-        crowd,
-        log_posterior,
-        method=method,
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """All that a run's folder holds."""
+
+    findings: Findings
+    model: Model
+    #: What the method chose, and the versions and devices that it ran on.
+    details: dict[str, Any]
+
+
+def solve(
+    task: Task, name: str, method: Method, journal: Journal | None = None, progress: bool = False
+) -> tuple[Solution, Fit]:
+    """Run the method, let gold labels check its posterior, and keep what outlives the fit."""
+    problem, trainer = task.problem, Trainer(task.problem.seed, journal, progress)
+    fit = method(problem, trainer)
+    findings, calibration = task.decision.apply(
+        task.crowd,
+        fit.log_posterior[np.argsort(task.order)],
+        method=name,
         seed=problem.seed,
-        history=tuple(history),
-        notes=tuple(_cautions(problem, fit)),
-        texts=items.texts,
-        images=items.images,
+        history=tuple(trainer.history),
+        notes=() if task.saved else tuple(_cautions(problem, fit)),
+        calibrated=task.saved is not None and len(task.saved.calibrations) > 1,
+        texts=task.items.texts,
+        images=task.items.images,
     )
     findings = replace(findings, bounds=model_bounds(problem.crowd, fit, findings.threshold))
+    model = task.saved or _model_of(task, fit, calibration)
+    return Solution(findings, model, {"method_facts": fit.facts} | describe_environment()), fit
 
+
+def _model_of(task: Task, fit: Fit, calibration: Calibration | None) -> Model:
+    problem, crowd, items = task.problem, task.crowd, task.items
     predictor = None
     if fit.classifier is not None:
         shape = problem.inputs.values.shape[1:]
@@ -119,7 +88,7 @@ def conclude(
     tempering = Calibration(fit.facts.get("sharpness", 1.0))
     posterior = problem.with_gold(Calibration(1 / tempering.sharpness)(fit.log_posterior))
     np.exp(np.maximum(posterior, -50, out=posterior), out=posterior)
-    model = Model(
+    return Model(
         crowd.classes,
         crowd.annotators,
         Answers(problem.crowd).count(posterior),
@@ -128,7 +97,6 @@ def conclude(
         predictor,
         fit.facts.get("pooling", "classes"),
     )
-    return findings, model
 
 
 def _cautions(problem: Problem, fit: Fit) -> list[str]:

@@ -1,0 +1,82 @@
+"""From what a user gives to the task that a method is set."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import flax.linen as nn
+import numpy as np
+
+from idnt_jax.crowd import Crowd
+from idnt_jax.errors import InputError
+from idnt_jax.methods.problem import Problem
+from idnt_jax.methods.settings import Settings
+from idnt_jax.run.decision import Decision
+from idnt_jax.run.items import Items
+from idnt_jax.run.model import Model
+from idnt_jax.training.inputs import Inputs
+
+#: A classifier needs items both to train on and to hold out.
+MIN_LABELLED_ITEMS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A problem, and what it takes to give the answer in the user's own terms."""
+
+    problem: Problem
+    #: These three are in the user's order. The problem's item i is the user's `order[i]`.
+    crowd: Crowd
+    items: Items
+    decision: Decision
+    order: np.ndarray
+    #: The saved model, if the crowd is a new batch for it.
+    saved: Model | None = None
+
+    @classmethod
+    def of(cls, problem: Problem, items: Items) -> Task:
+        """The task of a problem that is already posed, with no gold labels from a user."""
+        crowd = problem.crowd
+        return cls(problem, crowd, items, Decision.without_gold(crowd), problem.all_rows)
+
+
+def check_crowd(crowd: Crowd, has_features: bool) -> None:
+    if crowd.n_annotations == 0:
+        raise InputError("There are no annotations.")
+    if crowd.n_classes < 2:
+        raise InputError(
+            f"Every annotation has the label {crowd.classes.tolist()[0]!r}, so there is nothing to "
+            "decide. At least two classes are needed; --label names another column."
+        )
+    if has_features and (labelled := int((crowd.labels_per_item > 0).sum())) < MIN_LABELLED_ITEMS:
+        raise InputError(
+            f"Only {labelled} items have labels, and a classifier needs {MIN_LABELLED_ITEMS}. "
+            "Leave out the features to combine the annotations alone."
+        )
+
+
+def pose(
+    crowd: Crowd,
+    items: Items,
+    decision: Decision,
+    seed: int,
+    backbone: nn.Module | None = None,
+    saved: Model | None = None,
+) -> Task:
+    """Sort the items by id, so that the order of a file's rows changes nothing, and scale them."""
+    ids = crowd.items
+    order = np.argsort(
+        ids.astype(np.dtypes.StringDType()) if ids.dtype == object else ids, kind="stable"
+    )
+    inputs = None
+    if items.values is not None and saved:
+        inputs = saved.required_predictor().inputs(items.values, items.source, order)
+    elif items.values is not None:
+        inputs = Inputs.standardised(items.values, order)
+    if inputs is not None and inputs.is_image and backbone is None:
+        from idnt_jax.nets.small_cnn import SmallCNN
+
+        backbone = SmallCNN()
+    settings = Settings.for_size(crowd.n_items)
+    problem = Problem(crowd.take(order), inputs, backbone, settings, seed, decision.steering[order])
+    return Task(problem, crowd, items, decision, order, saved)
