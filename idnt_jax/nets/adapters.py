@@ -25,6 +25,11 @@ def as_backbone(module: Any) -> nn.Module:
     raise InputError(f"A backbone is an instance of a Flax module, not {module!r:.80}.")
 
 
+def original_module(backbone: nn.Module | None) -> Any:
+    """The module that `as_backbone` was given."""
+    return backbone.build() if isinstance(backbone, _ByIdentity | _FromNNX) else backbone
+
+
 class _ByIdentity(nn.Module):
     """Makes a module with a list or an array among its fields hashable, so it compiles once."""
 

@@ -20,6 +20,9 @@ from idnt_jax.training.journal import Journal
 FORMAT_VERSION = 1
 CONFIG = "config.json"
 CHECKPOINTS = "checkpoints"
+#: The key in a configuration of what `fingerprint.backbone_fields` gives.
+BACKBONE = "backbone_fields"
+ABSENT = "absent"
 
 
 class OtherRunError(InputError):
@@ -82,11 +85,13 @@ def _other_run(folder: Location, config: dict[str, Any], remedy: str, only: str 
         raise InputError(f"{folder} was written by a newer idnt-jax. Upgrade to resume it.")
     now = traverse_util.flatten_dict(json.loads(as_json(config)), sep=".")
     # A setting that a later release adds is absent from older folders, and is no difference.
-    changes = [
-        f"{key} was {old}, now {now.get(key)}"
-        for key, old in before.items()
-        if key.startswith(only) and now.get(key) != old
-    ]
+    # A field that a recorded backbone gains or loses is one.
+    changes = []
+    for key in before | now:
+        exact = key.startswith(BACKBONE) and BACKBONE in saved["config"]
+        old, new = before.get(key, ABSENT), now.get(key, ABSENT if exact else None)
+        if key.startswith(only) and (exact or key in before) and old != new:
+            changes.append(f"{key} was {old}, now {new}")
     if not changes or not _holds_work(root):
         return None
     shown = "; ".join(changes[:3]) + (f", and {len(changes) - 3} more" if changes[3:] else "")
