@@ -110,11 +110,11 @@ def write_findings(folder: Path, findings: Findings, details: dict[str, Any]) ->
         "images": [str(path) for path in findings.images] if findings.images else None,
         "details": details,
     }
-    write_archive(folder, "findings", content)
+    write_archive(folder, "findings", content, owner="model")
 
 
 def read_findings(folder: epath.Path) -> tuple[Findings, dict[str, Any]]:
-    saved = read_archive(folder, "findings")
+    saved = read_archive(folder, "findings", owner="model")
     parts = saved["crowd"] | {name: _names(saved["crowd"][name]) for name in _CROWD_NAMES}
     findings = Findings(
         crowd=Crowd(**parts | {"notes": tuple(parts["notes"])}),

@@ -1,17 +1,22 @@
-"""A nest of dicts, lists, numbers, text and arrays, as JSON beside a flat table of arrays."""
+"""A nest of dicts, lists, numbers, text and arrays, as JSON beside a flat table of arrays.
+
+Saved models, checkpoints and the messages between hosts all take this form.
+"""
 
 import zlib
+from collections.abc import Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
-Arrays = dict[str, np.ndarray]
 
+def take_apart(tree: Any, plain_scalars: bool = False) -> tuple[Any, dict[str, np.ndarray]]:
+    """The tree as JSON, and the arrays that this names. One that occurs twice is stored once.
 
-def take_apart(tree: Any) -> tuple[Any, Arrays]:
-    """The tree as JSON, and the arrays that this names. One that occurs twice is stored once."""
-    arrays: Arrays = {}
+    Arrays of text become lists. NumPy's scalars become arrays, unless `plain_scalars`.
+    """
+    arrays: dict[str, np.ndarray] = {}
     seen: dict[int, Any] = {}
 
     def outline(node: Any) -> Any:
@@ -22,6 +27,8 @@ def take_apart(tree: Any) -> tuple[Any, Arrays]:
         if not isinstance(node, np.ndarray | np.generic | jax.Array):
             return node
         array = np.asarray(node)
+        if array.dtype.kind not in "biufcV" or (plain_scalars and isinstance(node, np.generic)):
+            return array.tolist()
         if array.size == 0:  # Orbax refuses empty arrays
             return {"empty": array.shape, "dtype": array.dtype.name}
         if id(node) not in seen:
@@ -32,19 +39,26 @@ def take_apart(tree: Any) -> tuple[Any, Arrays]:
     return outline(tree), arrays
 
 
-def put_together(outline: Any, arrays: Arrays) -> Any:
-    if isinstance(outline, list):
-        return [put_together(value, arrays) for value in outline]
-    if not isinstance(outline, dict):
-        return outline
-    if "dict" in outline:
-        return {key: put_together(value, arrays) for key, value in outline["dict"]}
-    if "empty" in outline:
-        return np.zeros(outline["empty"], outline["dtype"])
-    array = np.require(arrays[outline["array"]], requirements="W")
-    if checksum(array) != outline["crc32"]:
-        raise ValueError("An array does not match its checksum.")
-    return array
+def put_together(outline: Any, arrays: Mapping[str, np.ndarray], tagged: bool = True) -> Any:
+    """The inverse. Models of version 1 are not `tagged`: plain dicts, and "$array" for an array."""
+
+    def build(node: Any) -> Any:
+        if isinstance(node, list):
+            return [build(value) for value in node]
+        if not isinstance(node, dict):
+            return node
+        if "$array" in node:
+            return arrays[node["$array"]]
+        if not tagged or "dict" in node:
+            return {key: build(value) for key, value in (node["dict"] if tagged else node.items())}
+        if "empty" in node:
+            return np.zeros(node["empty"], node["dtype"])
+        array = np.require(arrays[node["array"]], requirements="W")
+        if checksum(array) != node["crc32"]:
+            raise ValueError("An array does not match its checksum.")
+        return array
+
+    return build(outline)
 
 
 def checksum(array: np.ndarray) -> int:
