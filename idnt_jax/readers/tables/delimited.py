@@ -6,10 +6,11 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import islice
+from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
@@ -17,15 +18,9 @@ from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.names import count_known
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import Cells
-from idnt_jax.readers.tables.header import (
-    SAMPLE_ROWS,
-    Row,
-    build_table,
-    filled,
-    find_start,
-    is_number,
-)
+from idnt_jax.readers.tables import header
+from idnt_jax.readers.tables.cells import Cells, as_cells
+from idnt_jax.readers.tables.header import Row, filled, find_start
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import shown
 
@@ -33,7 +28,6 @@ from idnt_jax.wording import shown
 _SEPARATORS = "\t;|,"
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _SAMPLE_BYTES = 2**20
-_CELLS_PER_CHUNK = 300_000
 
 
 def read_delimited(data: bytes, source: str, options: Options) -> Table:
@@ -45,7 +39,8 @@ def read_delimited(data: bytes, source: str, options: Options) -> Table:
         separator, data = separator or hint[1].decode(), data[hint.end() :]
     separator = separator or _sniff_separator(data)
     if separator == " ":
-        data, separator = _spaces_to_tabs(data), "\t"
+        split = re.compile(rb'(?:"[^"]*")+|\S+').findall if b'"' in data else bytes.split
+        data, separator = b"\n".join(b"\t".join(split(line)) for line in data.splitlines()), "\t"
     sample, line_ends = _sample(data, separator)
     start = find_start(sample)
     if not sample or not filled(sample[start]):
@@ -54,14 +49,17 @@ def read_delimited(data: bytes, source: str, options: Options) -> Table:
     widths = Counter(len(row) for row in sample[start + 1 :] if filled(row))
     usual_width = widths.most_common(1)[0][0] if widths else len(sample[start])
     width = max(usual_width, len(sample[start]))
-    n_lines = _count_lines(data)
+    n_lines = data.count(b"\n") + (not data.endswith((b"\n", b"\r")))
+    n_lines += data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
     limits.check_table_size(n_lines, width, source)
     columns = _parse_regular(data, separator, line_ends[start], usual_width, n_lines)
     if columns is None:
         columns = _parse_irregular(data, separator, start + 1, width, source, options)
-    table = build_table(source, sample, start, columns, options)
-    if table.has_header and len(sample[start]) < usual_width:
-        _refuse_unnamed_overflow(table, len(sample[start]), options)
+    table = header.build_table(source, sample, start, columns, options)
+    # Cells beyond the header's end mean that a separator has split a value in two.
+    n_names = len(sample[start])
+    if table.has_header and n_names < min(usual_width, len(table.names)) and not table.names[-1]:
+        raise _too_long(table.where(0), len(table.names), n_names, options)
     return replace(table, separator=separator)
 
 
@@ -74,13 +72,6 @@ def _given_separator(options: Options) -> str | None:
             f"--separator takes one character, 'tab' or 'space', not {shown(separator)}."
         )
     return separator
-
-
-def _count_lines(data: bytes) -> int:
-    ends = data.count(b"\n")
-    if b"\r" in data:
-        ends += data.count(b"\r") - data.count(b"\r\n")
-    return ends + (not data.endswith((b"\n", b"\r")))
 
 
 def _lines(data: bytes) -> io.TextIOWrapper:
@@ -97,14 +88,14 @@ def _sample(data: bytes, separator: str) -> tuple[list[Row], list[int]]:
         line_ends.append(reader.line_num)
         size += sum(map(len, row)) + len(row) + 1
         n_filled += bool(filled(row))
-        if n_filled == SAMPLE_ROWS or (size > _SAMPLE_BYTES and n_filled not in range(1, 6)):
+        if n_filled == header.SAMPLE_ROWS or (size > _SAMPLE_BYTES and n_filled not in range(1, 6)):
             break
     return rows, line_ends
 
 
 def _sniff_separator(data: bytes) -> str:
-    head = data[: 4 * _SAMPLE_BYTES]
-    head = head.decode(errors="ignore").encode()
+    """csv.Sniffer would give up on details above the header, and on rows of unequal length."""
+    head = data[: 4 * _SAMPLE_BYTES].decode(errors="ignore").encode()
 
     def fit(separator: str) -> tuple[int, int]:
         rows = [row for row in _sample(head, separator)[0] if filled(row)]
@@ -118,23 +109,16 @@ def _sniff_separator(data: bytes) -> str:
         return max(fits, key=fits.__getitem__)
     rows = [line.split() for line in islice(_lines(head), 10) if line.strip()]
     if len({len(row) for row in rows[1:]}) == 1 and len(rows[1]) > 1:
-        numbers = all(is_number(cell) for cell in rows[1][1:])
+        numbers = all(map(header.is_number, rows[1][1:]))
         if numbers or count_known(rows[0]) > 1:
             return " "
     return ","
 
 
-def _spaces_to_tabs(data: bytes) -> bytes:
-    if b'"' not in data:
-        return b"\n".join(b"\t".join(line.split()) for line in data.splitlines())
-    cells = re.compile(rb'(?:"[^"]*")+|\S+')
-    return b"\n".join(b"\t".join(cells.findall(line)) for line in data.splitlines())
-
-
 def _parse_regular(
     data: bytes, separator: str, skipped_lines: int, width: int, n_lines: int
 ) -> list[Cells] | None:
-    """The fast way, for a file with one line of `width` cells for each row; otherwise None."""
+    """None unless each row is one line of `width` cells. Several times as fast as pandas."""
     # Arrow drops quotes without checking that they are in their proper places.
     if f'{separator} "'.encode() in data or (separator == "\t" and b'"' in data):
         return None
@@ -160,48 +144,42 @@ def _parse_regular(
 def _parse_irregular(
     data: bytes, separator: str, skipped_rows: int, width: int, source: str, options: Options
 ) -> list[Cells]:
-    """The careful way, for short rows, line breaks within cells and doubtful quotes."""
-    rows = islice(_checked_rows(data, separator, source), skipped_rows, None)
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    number = skipped_rows
-    while block := list(islice(rows, max(1, _CELLS_PER_CHUNK // width))):
-        for row in block:
-            number += 1
-            if len(row) > width and filled(row[width:]):
-                raise _too_long(f"{source}, row {number}", len(row), width, options)
-        block.append([""] * width)
-        for chunk, cells in zip(chunks, zip_longest(*block, fillvalue=""), strict=False):
-            chunk.append(pa.array(cells[:-1], pa.string()))
-    return [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
+    """For short rows, line breaks within cells and doubtful quotes."""
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
+    if not _has_sound_quotes(data, separator, source):
+        dialect = {"delimiter": separator, "quoting": csv.QUOTE_NONE}
+    for number, row in enumerate(csv.reader(_lines(data), **dialect), 1):
+        if len(row) > width and number > skipped_rows and filled(row[width:]):
+            raise _too_long(f"{source}, row {number}", len(row), width, options)
+    # pandas wants one row that is full, and drops the empty cells beyond `usecols`.
+    file = io.BytesIO(f"_{separator}".encode() * width + b"\n" + data)
+    as_written: dict[str, Any] = {"dtype": str, "na_filter": False, "skip_blank_lines": False}
+    try:
+        frame = pd.read_csv(file, header=None, usecols=range(width), **as_written, **dialect)
+    except pd.errors.ParserError as error:  # It counts rows from 0, so the added one evens out.
+        raise InputError(f"{source} has quotes out of place ({error}).") from None
+    return [as_cells(column)[1 + skipped_rows :] for _, column in frame.items()]
 
 
-def _checked_rows(data: bytes, separator: str, source: str) -> Iterator[Sequence[str]]:
-    """The rows, provided that no stray quote makes one cell of the lines that follow it."""
-    lenient = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True)
-    if b'"' not in data:
-        return lenient
+def _has_sound_quotes(data: bytes, separator: str, source: str) -> bool:
+    """pandas would let a stray quote make one cell of the lines that follow it."""
     strict = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True, strict=True)
     last_good_line = 0
-    while True:
+    while b'"' in data:
         try:
-            next(strict)
-        except StopIteration:
-            return lenient
+            for _ in strict:
+                last_good_line = strict.line_num
+            break
         except csv.Error as error:
             if separator == "\t":  # Many programs write tab-separated text without any quoting.
-                return csv.reader(_lines(data), delimiter="\t", quoting=csv.QUOTE_NONE)
+                return False
             if strict.line_num > last_good_line + 1 or "end of data" in str(error):
                 raise InputError(
                     f"{source}, line {last_good_line + 1}: a quote opens and is not closed. "
                     'A quote inside a quoted cell is written twice ("").'
                 ) from None
-        last_good_line = strict.line_num
-
-
-def _refuse_unnamed_overflow(table: Table, n_names: int, options: Options) -> None:
-    """Cells beyond the header's end mean that a separator has split a value in two."""
-    if len(table.names) > n_names and not table.names[-1]:
-        raise _too_long(table.where(0), len(table.names), n_names, options)
+            last_good_line = strict.line_num
+    return True
 
 
 def _too_long(where: str, n_cells: int, width: int, options: Options) -> InputError:

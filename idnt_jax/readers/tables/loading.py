@@ -17,7 +17,8 @@ from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables import workbook
-from idnt_jax.readers.tables.decoding import read_bytes, to_utf8
+from idnt_jax.readers.tables.decoding import to_utf8
+from idnt_jax.readers.tables.unpacking import read_bytes
 from idnt_jax.readers.tables.delimited import read_delimited
 from idnt_jax.readers.tables.records import Records, as_table, looks_like_json, read_records
 from idnt_jax.readers.tables.table import Table, from_columns, from_frame
