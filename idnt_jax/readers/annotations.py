@@ -13,9 +13,9 @@ import pandas as pd
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import FORMATS
-from idnt_jax.readers.answers import Answers
 from idnt_jax.readers.assembly import assemble
 from idnt_jax.readers.files import list_folder, with_annotators
+from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.layouts.recognition import read_answers
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.cells import value_text

@@ -12,7 +12,7 @@ import pyarrow as pa
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import labels, limits
-from idnt_jax.readers.answers import Answers
+from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.cells import (
     Cells,

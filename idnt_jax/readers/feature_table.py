@@ -8,8 +8,8 @@ from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.item_ids import read_ids
 from idnt_jax.readers.names import GOLD, LABEL, TRUTH
+from idnt_jax.readers.numeric import decimal_mark, read_numbers
 from idnt_jax.readers.tables.cells import as_text
-from idnt_jax.readers.tables.numeric import decimal_mark, read_numbers
 from idnt_jax.readers.tables.table import Table, is_called_total
 from idnt_jax.wording import counted, examples, shown
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from idnt_jax.errors import InputError
-from idnt_jax.readers.answers import Answers
+from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.tables.cells import as_text, concatenate, count_distinct
 from idnt_jax.wording import counted, examples
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
-from idnt_jax.readers.answers import FIELD_JOINER
+from idnt_jax.readers.layouts.answers import FIELD_JOINER
 from idnt_jax.readers.tables.cells import Cells, as_cells, as_text, clean_ids, encode, to_numpy
 from idnt_jax.wording import counted, examples, shown
 

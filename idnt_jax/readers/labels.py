@@ -17,7 +17,7 @@ import numpy as np
 from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
-from idnt_jax.readers.answers import multi_label_error, span_error
+from idnt_jax.readers.layouts.answers import multi_label_error, span_error
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.cells import value_text
 from idnt_jax.wording import counted, examples, shown

@@ -18,9 +18,9 @@ from idnt_jax.readers.names import ITEM, TEXT, best_matches, count_known
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.cells import is_text, trimmed, value_text
 from idnt_jax.readers.tables.decoding import to_utf8
-from idnt_jax.readers.tables.unpacking import read_bytes
 from idnt_jax.readers.tables.loading import as_path, is_path, open_source
 from idnt_jax.readers.tables.table import Table
+from idnt_jax.readers.tables.unpacking import read_bytes
 from idnt_jax.wording import counted, examples
 
 _OPTIONS = Options("texts")

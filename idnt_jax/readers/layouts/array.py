@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
-from idnt_jax.readers.answers import Answers
+from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.cells import (
     as_cells,

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from idnt_jax.errors import InputError
-from idnt_jax.readers.answers import (
+from idnt_jax.readers.layouts.answers import (
     Answers,
     identify_items,
     multi_label_error,
@@ -21,7 +21,7 @@ from idnt_jax.readers.answers import (
 from idnt_jax.readers.names import LABEL, best_matches
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.cells import as_cells, count_distinct, value_text
-from idnt_jax.readers.tables.records import Record, Records, flatten
+from idnt_jax.readers.tables.records import Record, Records, text_columns
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import counted, examples
 
@@ -74,11 +74,7 @@ def read_label_studio(records: Records, options: Options) -> Answers:
         _label(result, question, f"{source}, row {row}")
         for result, row in zip(results, rows, strict=True)
     ]
-    data = [flatten(task["data"]) for task, _, _ in done]
-    inputs = {
-        name: as_cells([value_text(fields.get(name)) for fields in data])
-        for name in dict.fromkeys(name for fields in data for name in fields)
-    }
+    inputs = text_columns([task["data"] for task, _, _ in done])
     if options.item == "id":
         inputs.setdefault("id", as_cells([value_text(task.get("id")) for task, _, _ in done]))
     item, id_notes = identify_items(inputs, source, options)

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from idnt_jax.errors import InputError
-from idnt_jax.readers.answers import Answers, span_error, without_unusable
+from idnt_jax.readers.layouts.answers import Answers, span_error, without_unusable
 from idnt_jax.readers.names import (
     ANNOTATOR,
     GOLD,

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from idnt_jax.errors import InputError
-from idnt_jax.readers.answers import (
+from idnt_jax.readers.layouts.answers import (
     Answers,
     identify_items,
     multi_label_error,
@@ -22,8 +22,8 @@ from idnt_jax.readers.answers import (
     without_unusable,
 )
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import Cells, as_cells, as_text, is_among, is_blank
-from idnt_jax.readers.tables.records import flatten
+from idnt_jax.readers.tables.cells import Cells, as_text, is_among, is_blank
+from idnt_jax.readers.tables.records import flatten, text_columns
 from idnt_jax.readers.tables.table import Table
 
 _REGION_FIELDS = ("entities", "boundingboxes", "polygons", "keypoints", "labeledimage", "instances")
@@ -74,8 +74,7 @@ def _answer_fields(table: Table) -> dict[str, Cells]:
                 forms.append(flatten(form[0] if isinstance(form, list) else form))
             except (ValueError, AttributeError, IndexError, RecursionError):
                 raise InputError(f"{table.where(row)}: Answer.taskAnswers is damaged.") from None
-        for name in dict.fromkeys(name for form in forms for name in form):
-            fields[name] = as_cells([form.get(name) for form in forms])
+        fields.update(text_columns(forms))
     return {name: cells for name, cells in fields.items() if not is_blank(cells).all()}
 
 

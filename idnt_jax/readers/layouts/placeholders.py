@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from idnt_jax.errors import InputError
-from idnt_jax.readers.answers import Answers
 from idnt_jax.readers.labels import PLACEHOLDERS, label_key
+from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.tables.cells import as_text, encode
 from idnt_jax.readers.tables.header import is_number
 from idnt_jax.wording import counted, shown

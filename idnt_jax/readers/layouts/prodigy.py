@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from idnt_jax.errors import InputError
-from idnt_jax.readers.answers import (
+from idnt_jax.readers.layouts.answers import (
     Answers,
     identify_items,
     multi_label_error,
@@ -18,7 +18,7 @@ from idnt_jax.readers.answers import (
 )
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.cells import Cells, as_cells, as_text, value_text
-from idnt_jax.readers.tables.records import Record, Records, flatten
+from idnt_jax.readers.tables.records import Record, Records, fields, flatten
 from idnt_jax.wording import counted, examples
 
 _INPUT_FIELDS = ("text", "image", "audio", "video", "html", "input")
@@ -109,16 +109,12 @@ def _column(tasks: Sequence[Record], name: str) -> Cells:
     return as_cells([value_text(task.get(name)) for task in tasks])
 
 
-def _fields(tasks: Sequence[Record]) -> list[str]:
-    return list(dict.fromkeys(name for task in tasks for name in task))
-
-
 def _inputs(tasks: Sequence[Record], options: Options) -> dict[str, Cells]:
     """The user's own id where it tells the inputs apart, and otherwise the inputs themselves."""
-    fields = _fields(tasks)
+    names = fields(tasks)
     if options.item is not None:
-        return {name: _column(tasks, name) for name in fields}
-    inputs = [name for name in _INPUT_FIELDS if name in fields] or ["_input_hash"]
+        return {name: _column(tasks, name) for name in names}
+    inputs = [name for name in _INPUT_FIELDS if name in names] or ["_input_hash"]
     contents = [tuple(value_text(task.get(name)) for name in inputs) for task in tasks]
     for name in ("id", "item", "meta.id", "path", "meta.file"):
         ids = [value_text(task.get(name)) for task in tasks]
@@ -129,6 +125,6 @@ def _inputs(tasks: Sequence[Record], options: Options) -> dict[str, Cells]:
 
 def _annotators(tasks: Sequence[Record], source: str, options: Options) -> Cells | None:
     if options.annotator is not None:
-        return _column(tasks, pick(_fields(tasks), options.annotator, "--annotator", source))
+        return _column(tasks, pick(fields(tasks), options.annotator, "--annotator", source))
     who = [value_text(task.get("_annotator_id") or task.get("_session_id")) for task in tasks]
     return as_cells(who) if any(who) else None

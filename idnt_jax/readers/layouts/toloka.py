@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from idnt_jax.readers.answers import (
+from idnt_jax.readers.layouts.answers import (
     Answers,
     identify_items,
     no_answers,

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers import names
-from idnt_jax.readers.answers import Answers
 from idnt_jax.readers.labels import label_key
+from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.layouts.placeholders import without_placeholders
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.cells import (

@@ -1,1 +1,5 @@
-"""From a file to a table of cells, and back."""
+"""From a file to a Table, whose columns are Arrow arrays, and back. Knows no layout.
+
+loading.py leads a file through unpacking.py and decoding.py to delimited.py, workbook.py or
+records.py. header.py finds where the table begins, and spreadsheet.py writes CSV.
+"""

@@ -6,8 +6,6 @@ import codecs
 import json
 import re
 
-import charset_normalizer
-
 from idnt_jax.errors import InputError
 from idnt_jax.readers.options import Options
 from idnt_jax.wording import shown
@@ -75,7 +73,9 @@ def _from_older(data: bytes, source: str, options: Options) -> tuple[bytes, str]
     sample = b"".join(foreign[:2000])[:_SAMPLE_BYTES]
     runs = re.findall(rb"[\x80-\xff](?:[\x40-\x7e]?[\x80-\xff])*", sample)
     if sum(map(len, runs)) >= 2.5 * len(runs):
-        best = charset_normalizer.from_bytes(sample, cp_isolation=_OLDER).best()
+        from charset_normalizer import from_bytes  # Megabytes that few files need.
+
+        best = from_bytes(sample, cp_isolation=_OLDER).best()
         encoding = best.encoding if best else "utf-8"
     elif b"\n" not in data and re.search(rb"[\x80-\x90\x9a-\x9f]", sample):
         encoding = "mac_roman"

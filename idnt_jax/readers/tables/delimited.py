@@ -152,12 +152,12 @@ def _parse_irregular(
         if len(row) > width and number > skipped_rows and filled(row[width:]):
             raise _too_long(f"{source}, row {number}", len(row), width, options)
     # pandas wants one row that is full, and drops the empty cells beyond `usecols`.
-    file = io.BytesIO(f"_{separator}".encode() * width + b"\n" + data)
+    file = io.BytesIO(separator.encode() * width + b"\n" + data)
     as_written: dict[str, Any] = {"dtype": str, "na_filter": False, "skip_blank_lines": False}
     try:
         frame = pd.read_csv(file, header=None, usecols=range(width), **as_written, **dialect)
-    except pd.errors.ParserError as error:  # It counts rows from 0, so the added one evens out.
-        raise InputError(f"{source} has quotes out of place ({error}).") from None
+    except pd.errors.ParserError:  # The quote has made one last row of all that follows it.
+        raise _unclosed_quote(f"{source}, row {number}") from None
     return [as_cells(column)[1 + skipped_rows :] for _, column in frame.items()]
 
 
@@ -174,12 +174,14 @@ def _has_sound_quotes(data: bytes, separator: str, source: str) -> bool:
             if separator == "\t":  # Many programs write tab-separated text without any quoting.
                 return False
             if strict.line_num > last_good_line + 1 or "end of data" in str(error):
-                raise InputError(
-                    f"{source}, line {last_good_line + 1}: a quote opens and is not closed. "
-                    'A quote inside a quoted cell is written twice ("").'
-                ) from None
+                raise _unclosed_quote(f"{source}, line {last_good_line + 1}") from None
             last_good_line = strict.line_num
     return True
+
+
+def _unclosed_quote(where: str) -> InputError:
+    advice = 'A quote inside a quoted cell is written twice ("").'
+    return InputError(f"{where}: a quote opens and is not closed. {advice}")
 
 
 def _too_long(where: str, n_cells: int, width: int, options: Options) -> InputError:

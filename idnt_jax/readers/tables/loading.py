@@ -18,10 +18,10 @@ from idnt_jax.readers import limits
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables import workbook
 from idnt_jax.readers.tables.decoding import to_utf8
-from idnt_jax.readers.tables.unpacking import read_bytes
 from idnt_jax.readers.tables.delimited import read_delimited
 from idnt_jax.readers.tables.records import Records, as_table, looks_like_json, read_records
 from idnt_jax.readers.tables.table import Table, from_columns, from_frame
+from idnt_jax.readers.tables.unpacking import read_bytes
 
 _NPY_MAGIC = b"\x93NUMPY"
 
@@ -50,7 +50,8 @@ def load(path: Path, options: Options) -> Table | Records | np.ndarray:
     if re.match(rb"\x80[\x02-\x05]", data):
         raise InputError(f"{source} is a pickle, which can run code. Save it as CSV or Parquet.")
     data, notes = to_utf8(data, source, options)
-    data = _without_code_fence(data)
+    if fence := re.match(rb"```\w*", data):  # A table copied from a Markdown page.
+        data = data[fence.end() :].rstrip().removesuffix(b"```")
     if re.match(rb"\s*<(\?xml|!doctype|html)|%PDF", data, re.IGNORECASE):
         raise InputError(f"{source} is a page or a document, not a table. Export it as CSV.")
     if looks_like_json(data):
@@ -82,13 +83,6 @@ def table_in_memory(source: Any, name: str) -> Table | None:
 def require_rows(table: Table) -> None:
     if not len(table) or not table.names:
         raise InputError(f"{table.source} is empty: it has no rows of data.")
-
-
-def _without_code_fence(data: bytes) -> bytes:
-    """A table copied from a Markdown page."""
-    if fence := re.match(rb"```\w*", data):
-        return data[fence.end() :].rstrip().removesuffix(b"```")
-    return data
 
 
 def _is_npy(path: Path) -> bool:

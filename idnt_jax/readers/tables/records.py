@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.names import ANNOTATOR, best_matches, count_known
-from idnt_jax.readers.tables.cells import as_cells
+from idnt_jax.readers.tables.cells import Cells, as_cells, value_text
 from idnt_jax.readers.tables.table import Table, from_columns
 
 Record = dict[str, Any]
@@ -110,8 +111,18 @@ def _rows_of(document: Any) -> list[Any]:
     return [document]
 
 
+def text_columns(objects: Sequence[Record]) -> dict[str, Cells]:
+    """Each field of the objects, nested ones included, as a column of text."""
+    rows = [flatten(record) for record in objects]
+    return {name: as_cells([value_text(row.get(name)) for row in rows]) for name in fields(rows)}
+
+
+def fields(objects: Sequence[Record]) -> list[str]:
+    return list(dict.fromkeys(name for record in objects for name in record))
+
+
 def flatten(record: Record, prefix: str = "") -> Record:
-    """{'meta': {'id': 1}} as {'meta.id': 1}."""
+    """{'meta': {'id': 1}} as {'meta.id': 1}. pandas.json_normalize would round long ids."""
     flat = {}
     for key, value in record.items():
         if isinstance(value, dict):
@@ -123,13 +134,13 @@ def flatten(record: Record, prefix: str = "") -> Record:
 
 def _one_row_per_answer(records: Records) -> tuple[list[Record], np.ndarray]:
     """Spread out items that each hold a list of {annotator, label} objects."""
-    fields = (
+    lists = (
         key
         for record in records.objects[:100]
         for key, value in record.items()
         if _is_objects(value) and best_matches(list(value[0]), ANNOTATOR)
     )
-    if (field := next(fields, None)) is None:
+    if (field := next(lists, None)) is None:
         return records.objects, records.numbers
     rows, numbers = [], []
     for record, number in zip(records.objects, records.numbers, strict=True):
@@ -146,7 +157,7 @@ def as_table(records: Records) -> Table:
     rows, numbers = _one_row_per_answer(records)
     if any(isinstance(value, dict) for row in rows for value in row.values()):
         rows = [flatten(row) for row in rows]
-    names = dict.fromkeys(name for row in rows for name in row)
+    names = fields(rows)
     limits.check_table_size(len(rows), len(names), records.source)
     columns = [(name, as_cells([row.get(name) for row in rows])) for name in names]
     table = from_columns(records.source, columns)

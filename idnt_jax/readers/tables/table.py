@@ -52,8 +52,9 @@ class Table:
     def text(self, place: int) -> Cells:
         return as_text(self.columns[place])
 
-    def where(self, row: int) -> str:
-        return f"{self.source}, row {self.rows[row]}"
+    def where(self, row: int, place: int | None = None) -> str:
+        column = "" if place is None else f", column {shown(self.names[place])}"
+        return f"{self.source}, row {self.rows[row]}{column}"
 
     def find(self, name: str) -> int | None:
         """The place of the column `name`, however it is cased and spaced."""

@@ -61,6 +61,7 @@ SAVED_AS = {
     "trailing separator": each_line(lambda line: line + ","),
     "empty first column": each_line(lambda line: "," + line),
     "short rows": each_line(lambda line: line.rstrip(",")),
+    "one row with spare cells": lambda text: text.replace("tea\n", "tea,,,\n", 1),
     "reversed columns": each_line(lambda line: ",".join(line.split(",")[::-1])),
     "spaces": lambda text: text.replace(",", " , "),
     "quotes": quoted(","),
@@ -106,6 +107,18 @@ def test_other_scripts_are_detected_or_can_be_named(save, encoding, words):
         read_annotations(save(text.encode(encoding)), encoding="utf-8")
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
+def test_western_accents_are_not_taken_for_another_script(save, encoding):
+    words = ["São", "ação", "não"]
+    text = "item,annotator,label\n" + "".join(f"{n},w,{words[n % 3]}\n" for n in range(30))
+    assert set(read_annotations(save(text.encode(encoding))).classes) == set(words)
+
+
+def test_long_ids_in_json_keep_every_digit_beside_gaps(save):
+    rows = [{"item": 2**53 + 1, "worker": {"id": 1}, "label": "x"}, {"worker": {"id": 2}}]
+    assert triples(read_annotations(save(rows))) == [(str(2**53 + 1), "1", "x")]
+
+
 def test_r_writes_spaces_and_row_names_without_a_heading(save):
     lines = [f'"{n + 1}" "{item}" "{who}" "{label}"\n' for n, (item, who, label) in enumerate(ROWS)]
     assert triples(read_annotations(save('"item" "annotator" "label"\n' + "".join(lines)))) == ROWS
@@ -125,6 +138,7 @@ def test_quotes_in_unquoted_tab_separated_text_swallow_nothing(save):
     [
         (TABLES["long"] + "9,ann,tea, green\n", "row 6 has 4 cells"),
         (TABLES["long"].replace("bob,tea", 'bob,"tea'), "line 3: a quote opens"),
+        (TABLES["long"] + '"9" b,ann,"tea\n9,bob,tea\n', "row 6: a quote opens"),
         (gzip.compress(TABLES["long"].encode())[:-12], "damaged"),
         (zipped(a="x", b="y"), "archive of 2 files"),
         (zipped(**{"xl/workbook.xml": "broken"}), "cannot be read as a workbook"),
