@@ -1,10 +1,7 @@
 """Tie a folder of checkpoints to the configuration that made them."""
 
 import json
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 from etils import epath
@@ -13,7 +10,7 @@ from flax import traverse_util
 from idnt_jax.errors import IdntError, InputError
 from idnt_jax.storage import folders
 from idnt_jax.storage.folders import METRICS, Location, as_json, is_remote, locate, remove
-from idnt_jax.training.checkpoints import Checkpoints, write_checkpoint
+from idnt_jax.training.checkpoints import Checkpoints
 from idnt_jax.training.hosts import on_first_host, require_agreement
 from idnt_jax.training.journal import Journal
 
@@ -102,7 +99,7 @@ def _other_run(folder: Location, config: dict[str, Any], remedy: str, only: str 
 
 
 class _RunCheckpoints(Checkpoints):
-    """Claims the run's folder on saving. Those in a bucket pass through a temporary folder."""
+    """Claims the run's folder on saving."""
 
     def __init__(self, run: Location, config: dict[str, Any], remedy: str) -> None:
         super().__init__(locate(run) / CHECKPOINTS)
@@ -116,21 +113,3 @@ class _RunCheckpoints(Checkpoints):
             if not _holds_work(locate(self.run)):
                 discard_checkpoints(self.run)
             raise
-
-    def _write(self, path: epath.Path, tree: Any) -> None:
-        if not is_remote(path):
-            super()._write(path, tree)
-            return
-        # An upload that is cut short reads back as damaged, and is passed over.
-        with tempfile.TemporaryDirectory() as scratch:
-            write_checkpoint(Path(scratch, path.name), tree)
-            folders.transfer(epath.Path(scratch, path.name), path)
-
-    @contextmanager
-    def _on_disk(self, path: epath.Path) -> Iterator[Path]:
-        if not is_remote(path):
-            yield Path(path)
-            return
-        with tempfile.TemporaryDirectory() as scratch:
-            folders.transfer(path, epath.Path(scratch, path.name))
-            yield Path(scratch, path.name)

@@ -4,13 +4,11 @@ import json
 import logging
 import os
 import re
-import shutil
-import sys
+import tempfile
 import warnings
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +17,7 @@ import numpy as np
 from etils import epath
 
 from idnt_jax.errors import IdntError, InputError
+from idnt_jax.storage.folders import is_remote, local_copy, transfer
 from idnt_jax.storage.outline import put_together, take_apart
 from idnt_jax.training.interrupts import uninterrupted
 
@@ -41,11 +40,12 @@ class Checkpoints:
 
     def save(self, tree: Any) -> None:
         try:
-            numbers = self.numbers()
+            path = self.folder / str(max(self.numbers(), default=0) + 1)
             with uninterrupted():
-                self._write(self.folder / str(max(numbers, default=0) + 1), tree)
-                for number in numbers[: 1 - KEPT]:
-                    (self.folder / str(number)).rmtree()
+                if is_remote(path):
+                    self._upload(path, tree)
+                else:
+                    write_checkpoint(Path(path), tree)
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
             raise IdntError(
                 f"Could not write a checkpoint in {self.folder}: {_cause(error)}. "
@@ -57,9 +57,9 @@ class Checkpoints:
         numbers = self.numbers()
         while numbers:
             path = self.folder / str(numbers.pop())
-            with self._on_disk(path) as local, uninterrupted():
+            with local_copy(os.fspath(path)) as local, uninterrupted():
                 try:
-                    return _read(local)
+                    return _read(Path(local))
                 except (InputError, MemoryError, PermissionError, ImportError):
                     raise
                 except Exception:  # damage surfaces as any error of Orbax, TensorStore or json
@@ -68,72 +68,78 @@ class Checkpoints:
             path.rmtree()
         return None
 
-    def _write(self, path: epath.Path, tree: Any) -> None:
-        write_checkpoint(Path(path), tree)
-
-    @contextmanager
-    def _on_disk(self, path: epath.Path) -> Iterator[Path]:
-        yield Path(path)
+    def _upload(self, path: epath.Path, tree: Any) -> None:
+        """Orbax sees only a temporary folder. An upload that is cut short reads back as damaged."""
+        with tempfile.TemporaryDirectory() as scratch:
+            write_checkpoint(Path(scratch, path.name), tree)
+            transfer(epath.Path(scratch, path.name), path)
+        for number in self.numbers()[:-KEPT]:
+            (self.folder / str(number)).rmtree()
 
 
 def write_checkpoint(path: Path, tree: Any) -> None:
-    """Orbax writes beside `path` and then renames, so a checkpoint is there whole or not at all."""
+    """Orbax writes beside `path`, renames, and then deletes what is old or was left by a kill."""
     outline, arrays = take_apart(tree)
     arrays["format_version"] = np.array(FORMAT_VERSION)  # Orbax wants at least one array
     content = {"format_version": FORMAT_VERSION, "tree": outline, "crc32": _checksum(outline)}
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with _orbax() as (checkpointer, args):
-            parts = args.Composite(outline=args.JsonSave(content), arrays=args.PyTreeSave(arrays))
-            checkpointer.save(path.resolve(), args=parts)
-    finally:
-        for leftover in path.parent.glob("*.orbax-checkpoint-tmp*"):
-            shutil.rmtree(leftover, ignore_errors=True)
+    with _manager(path.parent, sweep=True) as (manager, args):
+        parts = args.Composite(outline=args.JsonSave(content), arrays=args.PyTreeSave(arrays))
+        manager.save(int(path.name), args=parts, force=True)
 
 
 def _read(path: Path) -> Any:
-    with _orbax() as (checkpointer, args):
-        parts = args.Composite(outline=args.JsonRestore())
-        content = checkpointer.restore(path.resolve(), args=parts)["outline"]
+    with _manager(path.parent, sweep=False) as (manager, args):
+        number = int(path.name)
+        content = manager.restore(number, args=args.Composite(outline=args.JsonRestore())).outline
         if content["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer idnt-jax. Upgrade to resume it.")
         if "crc32" in content and content["crc32"] != _checksum(content["tree"]):
             raise ValueError("The outline does not match its checksum.")
-        parts = args.Composite(arrays=args.PyTreeRestore())
-        arrays = checkpointer.restore(path.resolve(), args=parts)["arrays"]
+        arrays = manager.restore(number, args=args.Composite(arrays=args.PyTreeRestore())).arrays
     return put_together(content["tree"], arrays)
 
 
 @contextmanager
-def _orbax() -> Iterator[tuple[Any, Any]]:
-    """A checkpointer that waits for no other host and logs nothing, and Orbax's `args`."""
+def _manager(folder: Path, sweep: bool) -> Iterator[tuple[Any, Any]]:
+    """A CheckpointManager that waits for no other host and logs nothing, and Orbax's `args`."""
     import orbax.checkpoint as ocp  # a run that never saves is spared the import
 
     own = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(
         primary_host=own, active_processes={own}, barrier_sync_key_prefix=f"host{own}"
     )
-    text = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
-    # Weights hardly compress.
-    arrays = ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone)
-    composite = ocp.CompositeCheckpointHandler(
-        composite_options=ocp.CompositeOptions(multiprocessing_options=alone),
-        handler_registry=ocp.handlers.create_default_handler_registry(outline=text, arrays=arrays),
+    options = ocp.CheckpointManagerOptions(
+        preservation_policy=ocp.checkpoint_managers.LatestN(KEPT),
+        cleanup_tmp_directories=sweep,
+        lightweight_initialize=True,  # damage to one checkpoint must not keep another from opening
+        enable_async_checkpointing=False,  # the journal has a thread for that
+        create=False,
+        multiprocessing_options=alone,
     )
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
-    # In place before any failure, because the stragglers may outrun the error. After one it stays.
-    report = sys.unraisablehook
-    sys.unraisablehook = quiet = partial(_ignore_stragglers, report)
-    with ocp.Checkpointer(composite, multiprocessing_options=alone) as checkpointer:
-        yield checkpointer, ocp.args
-    if sys.unraisablehook is quiet:
-        sys.unraisablehook = report
+    handlers = ocp.handlers.create_default_handler_registry(
+        outline=ocp.JsonCheckpointHandler(multiprocessing_options=alone),
+        # Weights hardly compress.
+        arrays=ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone),
+    )
+    with (
+        _unlogged(),
+        ocp.CheckpointManager(folder.resolve(), options=options, handler_registry=handlers) as made,
+    ):
+        yield made, ocp.args
 
 
-def _ignore_stragglers(report: Callable[[Any], Any], dropped: Any) -> None:
-    """When one array fails, the others finish later, and each would print that Orbax has left."""
-    if str(dropped.exc_value) != "Event loop is closed":
-        report(dropped)
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Orbax logs through absl, which configures the root logger if that has no handler."""
+    absl, placeholder = logging.getLogger("absl"), logging.NullHandler()
+    absl.addFilter(drop := lambda _: False)
+    logging.root.addHandler(placeholder)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(placeholder)
+        absl.removeFilter(drop)
 
 
 def _checksum(outline: Any) -> int:
