@@ -31,7 +31,7 @@ def host_flags():
     ],
 )
 def test_bad_flags_are_explained(flags, message, capsys, monkeypatch):
-    def no_cluster():
+    def no_cluster(**options):
         raise ValueError("coordinator_address should be defined.")
 
     monkeypatch.setattr("jax.distributed.initialize", no_cluster)
@@ -94,8 +94,7 @@ def test_correct_is_written_once_and_an_error_on_one_host_stops_both(tmp_path):
 
     plain = Command.correct(tmp_path, features=False)
     first, second = run(1, second=["--gold", tmp_path / "absent.csv"])
-    assert "Host 1 stopped" in first
-    assert "absent.csv" in first
+    assert "Lost touch with another host" in first
     assert "absent.csv" in second
     assert all("disagree" in output for output in run(1, second=["--seed", 1]))
     assert not list(tmp_path.glob("*run*"))

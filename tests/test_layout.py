@@ -37,6 +37,11 @@ def test_imports_run_one_way():
                     assert not name.startswith("idnt_jax.nets.encoders"), f"{path}: {name}"
 
 
+def test_nothing_private_to_jax_is_used():
+    for path, text in SOURCES.items():
+        assert not re.search(r"\bjax\._src", " ".join([text, *imported(text)])), path
+
+
 def test_pmap_and_orbax_each_have_one_home():
     for pattern, home in ((r"jax\.pmap\b", "step.py"), (r"import orbax", "checkpoints.py")):
         assert [path.name for path, text in SOURCES.items() if re.search(pattern, text)] == [home]

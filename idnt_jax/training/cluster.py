@@ -1,29 +1,28 @@
 """Join a command's processes through `jax.distributed`, and stop them all when one fails."""
 
-import ipaddress
 import os
 import re
 import socket
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NoReturn
 
 import jax
+from jax.experimental import multihost_utils
 
 from idnt_jax.errors import InputError
 from idnt_jax.training import step
-from idnt_jax.training.hosts import coordinator
 
-FAILURE_KEY, PULSE_KEY = "idnt/failure", "idnt/pulse"
-POLL_SECONDS = 0.25
-#: A host is given up after this long without a pulse. JAX would abort after 100 s, with a dump.
-SILENT_SECONDS = 20
-LOST = "Error: Lost touch with another host. The same command on every host resumes."
-#: The first host holds the coordinator, so it stays this long for the others to hear the news.
+#: JAX ends every host this long after one falls silent. Its default is 100.
+HEARTBEAT_SECONDS = 20
+LOST = (
+    "Error: Lost touch with another host, whose own output may say why. "
+    "The same command on every host resumes."
+)
+#: JAX aborts the other hosts when the first exits, so it leaves them this long to report.
 LINGER_SECONDS = 2.0
 
 
@@ -38,64 +37,29 @@ class Cluster:
         else:
             _connect(address, count, index)
         self.index = jax.process_index()
-        self._leaving = threading.Event()
-        self._watcher = threading.Thread(target=self._watch, daemon=True)
-        self._watcher.start()
         if len({len(jax.local_devices(host)) for host in range(jax.process_count())}) > 1:
             self.abandon("Error: Every host needs the same number of devices.", 1)
-        # The first collective allows only seconds for all to arrive, so it precedes any reading.
+        # The first collective of each kind allows only seconds for all to arrive, so both the
+        # steps' and the messages' precede any reading.
         with _muted_stdout():
             step.meet()
+            multihost_utils.sync_global_devices("joined")
 
     def leave(self) -> None:
         """Wait for the other hosts to finish too."""
-        step.meet()
-        self._stop_watching()
+        multihost_utils.sync_global_devices("finished")
         jax.distributed.shutdown()
 
     def explain(self, error: Exception) -> str:
         """Plain words for a broken connection, and the traceback for anything else."""
-        if not re.search("Gloo|NCCL|UNAVAILABLE", str(error)):
-            return "".join(traceback.format_exception(error))
-        time.sleep(2 * POLL_SECONDS)  # the host that left may have said why
-        return LOST
+        broken = re.search("Gloo|NCCL|UNAVAILABLE", str(error))
+        return LOST if broken else "".join(traceback.format_exception(error))
 
     def abandon(self, message: str, status: int) -> NoReturn:
-        """Tell the other hosts and exit. An ordinary exit would wait minutes for them."""
-        self._stop_watching()
-        self._exit(message, f"Host {self.index} stopped. {message.strip()}", status)
-
-    def _stop_watching(self) -> None:
-        self._leaving.set()
-        self._watcher.join(LINGER_SECONDS)
-
-    def _watch(self) -> None:
-        """The main thread may be stuck in a collective, so this one ends the process."""
-        neighbour, heard, silence = (self.index + 1) % jax.process_count(), None, 0.0
-        while not self._leaving.wait(POLL_SECONDS):
-            with suppress(jax.errors.JaxRuntimeError):
-                coordinator().key_value_set(f"{PULSE_KEY}/{self.index}", str(time.time()), True)
-            pulse = _look_up(f"{PULSE_KEY}/{neighbour}")
-            # Counted in polls, so that a stall on this host is not blamed on the other.
-            heard, silence = pulse, (silence + POLL_SECONDS if pulse == heard else 0)
-            news = _look_up(FAILURE_KEY) or (silence > SILENT_SECONDS and LOST)
-            if news and not self._leaving.is_set():
-                self._exit(news, news, 1)
-
-    def _exit(self, message: str, for_others: str, status: int) -> NoReturn:
+        """Exit at once, which stops the others. An ordinary exit would wait minutes for them."""
         print(message, file=sys.stderr, flush=True)
-        with suppress(jax.errors.JaxRuntimeError):  # another host was first, or is gone
-            coordinator().key_value_set(FAILURE_KEY, for_others)
-        if sys.stderr.isatty():  # a progress bar may have hidden the cursor
-            print("\x1b[?25h", end="", file=sys.stderr, flush=True)
         time.sleep(LINGER_SECONDS if self.index == 0 else 0)
         os._exit(status)
-
-
-def _look_up(key: str) -> str | None:
-    with suppress(jax.errors.JaxRuntimeError):
-        return coordinator().key_value_try_get(key)  # type: ignore[no-any-return]
-    return None
 
 
 @contextmanager
@@ -114,7 +78,7 @@ def _muted_stdout() -> Iterator[None]:
 
 def _detect() -> None:
     try:
-        jax.distributed.initialize()
+        jax.distributed.initialize(heartbeat_timeout_seconds=HEARTBEAT_SECONDS)
     except ValueError as error:
         raise InputError(
             f"--distributed found no cluster to join ({error}) Outside Cloud TPU, Slurm and Open "
@@ -139,17 +103,5 @@ def _connect(address: str, count: int | None, index: int | None) -> None:
         index,
         cluster_detection_method="deactivate",
         coordinator_bind_address=address,
-    )
-    if ipaddress.ip_address(where[0]).is_loopback:
-        _bind_cpu_collectives(str(where[0]))
-
-
-def _bind_cpu_collectives(address: str) -> None:
-    """JAX would listen on whatever this machine's name resolves to, and has no setting for it."""
-    from jax._src import xla_bridge
-    from jax._src.lib import _jax
-
-    collectives = _jax.make_gloo_tcp_collectives(coordinator(), hostname=address)
-    xla_bridge.register_backend_factory(
-        "cpu", lambda: xla_bridge.make_cpu_client(collectives), priority=0, fail_quietly=False
+        heartbeat_timeout_seconds=HEARTBEAT_SECONDS,
     )

@@ -3,31 +3,22 @@
 Every host must make the same calls in the same order. With one host they cost nothing.
 """
 
-import itertools
 import json
+import zlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
 from flax import serialization
+from jax.experimental import multihost_utils
 
 from idnt_jax import errors
 from idnt_jax.storage.outline import put_together, take_apart
-from idnt_jax.training import step
 
-READ_TIMEOUT_MS = 600_000
 PIECE_BYTES = 1 << 24
 
 T = TypeVar("T")
-
-_exchanges = itertools.count()
-
-
-def coordinator() -> Any:
-    """The client of the coordinator's key-value store, which JAX exposes under no public name."""
-    from jax._src.distributed import global_state
-
-    return global_state.client
 
 
 def is_first_host() -> bool:
@@ -40,26 +31,25 @@ def on_first_host(action: Callable[[], T]) -> T:
     if not _several():
         return action()
     if jax.process_index() != 0:
-        sent = serialization.msgpack_restore(_exchange(b"")[0])
+        sent = _broadcast({})
         if "error" in sent:
-            raise getattr(errors, sent["kind"], errors.IdntError)(sent["error"])
-        return put_together(json.loads(sent["outline"]), sent["arrays"])  # type: ignore[no-any-return]
+            raise (errors.InputError if sent["input"] else errors.IdntError)(sent["error"])
+        return sent["result"]  # type: ignore[no-any-return]
     try:
         result = action()
     except Exception as error:
-        kind = "InputError" if isinstance(error, errors.InputError) else "IdntError"
-        _exchange(serialization.msgpack_serialize({"error": str(error), "kind": kind}))
+        _broadcast({"error": str(error), "input": isinstance(error, errors.InputError)})
         raise
-    outline, arrays = take_apart(result)
-    _exchange(serialization.msgpack_serialize({"outline": json.dumps(outline), "arrays": arrays}))
+    _broadcast({"result": result})
     return result
 
 
 def require_agreement(what: str, value: Callable[[], Any]) -> None:
     """Stop if `value()`, as JSON, differs between hosts: they would hang or train on a mixture."""
     if _several():
-        values = _exchange(json.dumps(value(), sort_keys=True).encode())
-        if odd := [index for index, other in enumerate(values) if other != values[0]]:
+        own = np.uint32(zlib.crc32(json.dumps(value(), sort_keys=True).encode()))
+        checksums = multihost_utils.process_allgather(own)
+        if odd := np.flatnonzero(checksums != checksums[0]).tolist():
             raise errors.InputError(
                 f"Hosts 0 and {odd[0]} disagree about {what}. Every host needs the same command, "
                 "data, versions and kind of machine."
@@ -79,20 +69,17 @@ def _several() -> bool:
     return jax.distributed.is_initialized() and jax.process_count() > 1
 
 
-def _exchange(own: bytes) -> list[bytes]:
-    """Every host's message, once all have sent theirs."""
-    store, turn, me = coordinator(), next(_exchanges), jax.process_index()
-    starts = range(0, len(own), PIECE_BYTES)
-    for piece, start in enumerate(starts):
-        store.key_value_set_bytes(f"idnt/{turn}/{me}/{piece}", own[start : start + PIECE_BYTES])
-    store.key_value_set(f"idnt/{turn}/{me}/count", str(len(starts)))
-    # Unlike a wait on the store, a collective usually fails at once when a host has died.
-    step.meet()
-    store.key_value_delete(f"idnt/{turn - 1}/{me}")
+def _broadcast(tree: Any) -> Any:
+    """The first host's tree. A collective needs one shape on all hosts, so its size goes ahead."""
 
-    def message(host: int) -> bytes:
-        count = int(store.blocking_key_value_get(f"idnt/{turn}/{host}/count", READ_TIMEOUT_MS))
-        keys = (f"idnt/{turn}/{host}/{piece}" for piece in range(count))
-        return b"".join(store.blocking_key_value_get_bytes(key, READ_TIMEOUT_MS) for key in keys)
+    def send(data: bytes, size: int) -> bytes:
+        padded = np.frombuffer(data.ljust(size), np.uint8)
+        return multihost_utils.broadcast_one_to_all(padded).tobytes()  # type: ignore[no-any-return]
 
-    return [own if host == me else message(host) for host in range(jax.process_count())]
+    outline, arrays = take_apart(tree)
+    message = serialization.msgpack_serialize([json.dumps(outline), arrays])
+    size = int.from_bytes(send(len(message).to_bytes(8), 8))
+    piece = min(1 << size.bit_length(), PIECE_BYTES)  # few shapes, and so few compilations
+    message = b"".join(send(message[at : at + piece], piece) for at in range(0, size, piece))
+    text, arrays = serialization.msgpack_restore(message[:size])
+    return put_together(json.loads(text), arrays)

@@ -120,6 +120,8 @@ def launch(*arguments, devices=1, **variables):
         "IDNT_NO_DOWNLOAD": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
+    if "--coordinator" in arguments:
+        arguments = ("-m", "tests.training.loopback", *arguments)
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)],
         env=environment | {name: str(value) for name, value in variables.items()},
