@@ -1,8 +1,7 @@
-"""A progress bar for a stage: live on a terminal, an occasional line in a log."""
+"""A progress bar: live on a terminal, an occasional line in a log."""
 
 import time
 from datetime import timedelta
-from types import TracebackType
 from typing import Any, Self
 
 from rich import progress
@@ -13,10 +12,10 @@ LOG_EVERY_SECONDS = 20
 
 
 class ProgressBar:
-    """Shows the stage, the epoch, the loss and the time left, on standard error."""
+    """Shows how many of `total` epochs or items are done, and the time left, on standard error."""
 
-    def __init__(self, stage: str, epochs: int, done: int, enabled: bool) -> None:
-        self.stage, self.epochs, self.first = stage, epochs, done
+    def __init__(self, title: str, total: int, done: int, enabled: bool) -> None:
+        self.title, self.total, self.done = title, total, done
         self.console = Console(stderr=True)
         live = enabled and (self.console.is_terminal or self.console.is_jupyter)
         self.logs = enabled and not live
@@ -31,15 +30,17 @@ class ProgressBar:
             refresh_per_second=4,
             speed_estimate_period=600,
         )
-        self.task = self.bar.add_task(stage, total=epochs, completed=done, detail="")
-        self.began = self.logged = time.monotonic()
+        self.task = self.bar.add_task(title, total=total, completed=done, detail="")
+        #: The time and the count at the first report. That includes compilation, so is not timed.
+        self.first: tuple[float, int] | None = None
+        self.logged = 0.0
 
     def __enter__(self) -> Self:
         if not self.bar.disable:
             self.bar.start()
         return self
 
-    def __exit__(self, kind: Any, error: Any, trace: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         if not self.bar.disable:
             self.bar.stop()
 
@@ -48,20 +49,22 @@ class ProgressBar:
 
     def describe(self, row: dict[str, Any]) -> None:
         """Report a finished epoch from its row of the history."""
-        epoch, now = row["epoch"], time.monotonic()
-        detail = f"epoch {epoch}/{self.epochs}, loss {row['loss']:.3f}"
+        detail = f"epoch {row['epoch']}/{self.total}, loss {row['loss']:.3f}"
         if "accepted_fraction" in row:
             detail += f", {row['accepted_fraction']:.0%} accepted"
-        self.bar.update(self.task, completed=epoch, detail=detail)
-        if not self.logs:
+        self._report(row["epoch"], detail)
+
+    def count(self, items: int) -> None:
+        """Report that many more finished items."""
+        self._report(self.done + items, f"{self.done + items:,} of {self.total:,}")
+
+    def _report(self, done: int, detail: str) -> None:
+        self.done, now = done, time.monotonic()
+        self.bar.update(self.task, completed=done, detail=detail)
+        if not self.logs or (self.first and now - self.logged < LOG_EVERY_SECONDS):
             return
-        # The first epoch includes compilation, so the estimate starts after it.
-        if epoch == self.first + 1:
-            self.began = now
-        elif now - self.logged >= LOG_EVERY_SECONDS:
-            left = (now - self.began) / (epoch - self.first - 1) * (self.epochs - epoch)
+        if self.first:
+            left = (now - self.first[0]) / (done - self.first[1]) * (self.total - done)
             detail += f", {timedelta(seconds=round(left))} left"
-        else:
-            return
-        self.console.out(f"{self.stage}: {detail}", highlight=False)
-        self.logged = now
+        self.first, self.logged = self.first or (now, done), now
+        self.console.out(f"{self.title}: {detail}", highlight=False)

@@ -16,6 +16,19 @@ def test_a_log_gets_an_occasional_line_with_the_time_left(monkeypatch, capsys):
     ]
 
 
+def test_items_are_counted_in_a_log(monkeypatch, capsys):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    with progress.ProgressBar("Encoding texts", 2000, 0, enabled=True) as bar:
+        for clock.now in (5, 15, 25):
+            bar.count(500)
+    assert capsys.readouterr().err.splitlines() == [
+        "Encoding texts: 500 of 2,000",
+        "Encoding texts: 1,500 of 2,000, 0:00:10 left",
+    ]
+
+
 def test_a_terminal_gets_the_stage_the_epoch_and_the_time_left(monkeypatch, capsys):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")

@@ -17,8 +17,8 @@ from idnt_jax.encoders.cache import FeatureCache, content_key
 from idnt_jax.encoders.dinov2 import ImageModel
 from idnt_jax.encoders.minilm import TextModel
 from idnt_jax.encoders.model_files import CONFIG, WEIGHTS, ModelFiles
-from idnt_jax.encoders.progress import counting
 from idnt_jax.errors import InputError
+from idnt_jax.progress import ProgressBar
 from idnt_jax.readers.images import as_rgb, check_image, read_image
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -182,12 +182,12 @@ def _encode(
             missing.pop(key, None)
         if rows := list(missing.values()):
             batches = compute(rows)
-            with counting(f"Encoding {spec.kind}s", len(rows), progress) as count:
+            with ProgressBar(f"Encoding {spec.kind}s", len(rows), 0, progress) as bar:
                 for places, computed in batches:
                     done = [rows[place] for place in places]
                     features[done] = computed
                     cache.add([keys[row] for row in done], computed)
-                    count(len(done))
+                    bar.count(len(done))
     return features if len(row_of) == len(keys) else features[[row_of[key] for key in keys]]
 
 

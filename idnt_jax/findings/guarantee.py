@@ -130,20 +130,10 @@ def _count_above(margins: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
 
 
 def _p_value(checked: int, wrong: int, others: int, bad: int) -> float:
-    """The chance of at most `wrong` errors in the gold, if `wrong + bad` fall anywhere at random.
+    """The chance of at most `wrong` errors in the gold, if `wrong + bad` fall at random."""
+    from scipy.stats import hypergeom  # slow to import, and only a target precision needs it
 
-    This is the hypergeometric distribution function. SciPy's takes longer to import than the
-    whole report takes to write.
-    """
-    from scipy.special import gammaln
-
-    def log_choose(n: int, k: np.ndarray | int) -> np.ndarray:
-        return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-
-    errors = wrong + bad
-    in_gold = np.arange(max(0, errors - others), wrong + 1)
-    ways = log_choose(checked, in_gold) + log_choose(others, errors - in_gold)
-    return float(np.exp(ways - log_choose(checked + others, errors)).sum())
+    return float(hypergeom.cdf(wrong, checked + others, wrong + bad, checked))
 
 
 @dataclass(frozen=True, eq=False)
