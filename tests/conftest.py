@@ -13,6 +13,23 @@ os.environ["IDNT_NO_DOWNLOAD"] = "1"
 os.environ.setdefault("IDNT_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "idnt"))
 
 
+def pytest_configure():
+    """Make the settings that a command would, for speed."""
+    import jax  # noqa: F401  # or the cache would be set in the environment, for children too
+
+    from idnt_jax.training.allocator import keep_large_buffers
+    from idnt_jax.training.compilation import enable_compilation_cache
+
+    enable_compilation_cache()
+    keep_large_buffers()
+
+
+@pytest.fixture(autouse=True)
+def own_hooks(monkeypatch):
+    """A command that runs in this process must not take pytest's hook from later tests."""
+    monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real crowds, exports and packed images named by IDNT_TEST_DATA."""

@@ -14,6 +14,8 @@ from typing import Any
 
 from idnt_jax.commands.distributed import join_hosts
 from idnt_jax.errors import IdntError
+from idnt_jax.training.allocator import keep_large_buffers
+from idnt_jax.training.compilation import enable_compilation_cache
 from idnt_jax.training.interrupts import on_interrupt
 
 INTERRUPTED = 130
@@ -21,16 +23,12 @@ INTERRUPTED = 130
 
 def run_guarded(run: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> int:
     """Run a command, and turn what the user can put right into a message and an exit status."""
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # labels may hold characters that the terminal lacks
-            stream.reconfigure(errors="replace")
-    # Importing and tracing make millions of lasting objects, which the default rescans often.
-    gc.set_threshold(100_000)
+    _own_the_process()
     cluster = None
     try:
         with _dependable_interrupt():
             cluster = join_hosts(args)
+            enable_compilation_cache()  # which depends on the hosts
             run(args)
             if cluster:
                 cluster.leave()
@@ -53,25 +51,36 @@ def run_guarded(run: Callable[[argparse.Namespace], None], args: argparse.Namesp
     return status
 
 
+def _own_the_process() -> None:
+    """Make the process-wide settings, which the library must leave to its caller."""
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # labels may hold characters that the terminal lacks
+            stream.reconfigure(errors="replace")
+    # Importing and tracing make millions of lasting objects, which the default rescans often.
+    gc.set_threshold(100_000)
+    keep_large_buffers()
+    sys.unraisablehook = _report_dropped
+
+
+def _report_dropped(dropped: Any) -> None:
+    """Handle an error that Python cannot raise."""
+    if isinstance(dropped.exc_value, KeyboardInterrupt):  # Ctrl-C in JAX's garbage collection
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    # When one array of a checkpoint fails, each of the others finds that Orbax has left.
+    elif str(dropped.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(dropped)
+
+
 @contextmanager
 def _dependable_interrupt() -> Iterator[None]:
-    """Make Ctrl-C end in KeyboardInterrupt wherever it lands.
-
-    An import can turn it into another error, and JAX's garbage-collection callback drops it.
-    """
-    pressed, report = threading.Event(), sys.unraisablehook
+    """Make Ctrl-C end in KeyboardInterrupt, even where an import turns it into another error."""
+    pressed = threading.Event()
 
     def interrupt() -> None:
         pressed.set()
         raise KeyboardInterrupt
 
-    def press_again(dropped: Any) -> None:
-        if isinstance(dropped.exc_value, KeyboardInterrupt):
-            threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
-        else:
-            report(dropped)
-
-    sys.unraisablehook = press_again
     try:
         with on_interrupt(interrupt):
             yield
@@ -79,9 +88,6 @@ def _dependable_interrupt() -> Iterator[None]:
         if pressed.is_set():
             raise KeyboardInterrupt from error
         raise
-    finally:
-        if sys.unraisablehook is press_again:
-            sys.unraisablehook = report
 
 
 def at_least(minimum: float) -> Callable[[str], Any]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from idnt_jax.errors import InputError
 from idnt_jax.training.stage import Variables
+from idnt_jax.training.step import single_precision
 
 #: Saved models hold these names, so a name never changes.
 BUILT_IN = {
@@ -71,7 +72,8 @@ def describe(net: nn.Module, variables: Variables, item_shape: tuple[int, ...]) 
         leaves, structure = jax.tree.flatten(own)
         forward = jax.jit(lambda leaves, x: net.apply(jax.tree.unflatten(structure, leaves), x))
         example = jax.ShapeDtypeStruct((EXPORT_BATCH, *item_shape), jnp.float32)
-        program = jax.export.export(forward, platforms=("cpu", "cuda", "tpu"))(leaves, example)
+        with single_precision():
+            program = jax.export.export(forward, platforms=("cpu", "cuda", "tpu"))(leaves, example)
         description["program"] = np.frombuffer(program.serialize(), np.uint8)
     return description  # type: ignore[no-any-return]
 

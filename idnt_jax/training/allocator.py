@@ -1,13 +1,11 @@
-"""The C allocator's settings for training on a CPU."""
+"""The C allocator's settings. They are process-wide, so only commands and scripts change them."""
 
 import ctypes
 import platform
-from functools import cache
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
-@cache
 def keep_large_buffers() -> None:
     """Have glibc reuse a step's large temporaries instead of returning them to the system.
 

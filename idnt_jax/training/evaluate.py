@@ -31,16 +31,17 @@ def evaluate(
     module: nn.Module, variables: Variables, inputs: Inputs, feed: Feed, method: str = "__call__"
 ) -> Any:
     """Apply `module.method(batch)`, which gives a row per item, to `feed.rows` (at least one)."""
-    source = source_of(inputs)
-    size = (IMAGE_BATCH if inputs.is_image else FEATURE_BATCH) * jax.device_count()
-    compiled = step.compile_evaluation(module, method)
-    variables, context = step.replicate((variables, feed.context))
-    pieces = chunks.cut(inputs, feed, feed.rows, size, 1, source.values is not None)
-    outputs, running = [], None
-    for chunk, _ in pieces:
-        # Fetch a batch only once the next is under way, so the devices never wait for the host.
-        previous, running = running, compiled(variables, source, chunk, context)
-        if previous is not None:
-            outputs.append(step.unreplicate(previous))
-    outputs.append(step.unreplicate(running))
+    with step.single_precision():
+        source = source_of(inputs)
+        size = (IMAGE_BATCH if inputs.is_image else FEATURE_BATCH) * jax.device_count()
+        compiled = step.compile_evaluation(module, method)
+        variables, context = step.replicate((variables, feed.context))
+        pieces = chunks.cut(inputs, feed, feed.rows, size, 1, source.values is not None)
+        outputs, running = [], None
+        for chunk, _ in pieces:
+            # Fetch a batch only once the next is under way, so the devices never wait.
+            previous, running = running, compiled(variables, source, chunk, context)
+            if previous is not None:
+                outputs.append(step.unreplicate(previous))
+        outputs.append(step.unreplicate(running))
     return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(feed.rows)], *outputs)

@@ -13,7 +13,6 @@ from idnt_jax.errors import DivergenceError
 from idnt_jax.progress import ProgressBar
 from idnt_jax.storage.outline import checksum
 from idnt_jax.training import chunks, step
-from idnt_jax.training.allocator import keep_large_buffers
 from idnt_jax.training.evaluate import source_of
 from idnt_jax.training.hosts import (
     is_first_host,
@@ -59,7 +58,7 @@ class Trainer:
         """Train, and return each learner's best variables (its last, if nothing validates)."""
 
         def train() -> list[Variables]:
-            with self.journal.stage(stage.name) as saved:
+            with step.single_precision(), self.journal.stage(stage.name) as saved:
                 return self._epochs(stage, saved)
 
         return self.remember(stage.name, train)
@@ -151,8 +150,6 @@ class _Learner:
         self.resident = self.source.values is not None
         # XLA runs convolutions several times slower inside a loop on a CPU.
         self.fused = not (stage.inputs.is_image and jax.default_backend() == "cpu")
-        if not self.fused:
-            keep_large_buffers()
         self.steps = step.compile_steps(stage.objective, stage.augment, self.fused)
         rows = np.zeros(1, np.int64)
         example, _ = next(chunks.cut(stage.inputs, feed, rows, stage.batch_size, 1, self.resident))

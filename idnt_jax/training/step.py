@@ -1,6 +1,7 @@
 """The sharded steps. One pmap serves one device or many, on one host or several."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache, lru_cache, wraps
 from typing import Any, NamedTuple
 
@@ -47,6 +48,11 @@ class Plan(NamedTuple):
     seed: Any
     context: Any
     mask: Any = None
+
+
+def single_precision() -> AbstractContextManager[Any]:
+    """Networks run within this, so a caller's `jax_enable_x64` changes neither types nor draws."""
+    return jax.enable_x64(False)  # type: ignore[no-any-return]
 
 
 def _per_module(build: Callable[..., Any]) -> Callable[..., Any]:
