@@ -11,6 +11,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 import idnt_jax as idnt
 from idnt_jax.methods.settings import Settings
@@ -91,6 +92,23 @@ def test_64_bit_mode_fits_saves_loads_and_predicts_alike(method, tmp_path, monke
     idnt.fit(crowd, x, method=method).save(tmp_path / "run")
     np.testing.assert_allclose(idnt.load(tmp_path / "run").predict_proba(x), expected, atol=1e-3)
     assert jax.numpy.ones(1).dtype == np.float64
+
+
+class Projection(nnx.Module):
+    def __init__(self):
+        self.weights = nnx.Param(jax.numpy.eye(4))
+
+    def __call__(self, x):
+        return x @ self.weights[...]
+
+
+@pytest.mark.filterwarnings("ignore:Explicitly requested dtype float64")
+def test_a_backbone_with_64_bit_weights_trains_and_is_saved(x64, tmp_path, monkeypatch):
+    monkeypatch.setattr(Settings, "for_size", lambda _: toys.toy_problem().settings)
+    monkeypatch.setattr("idnt_jax.report.page.render_page", lambda *_, **__: "")
+    x, truth, crowd = toys.blobs(60)
+    idnt.fit(crowd, x, method="mv", backbone=Projection()).save(tmp_path / "run")
+    assert np.mean(idnt.load(tmp_path / "run").predict_proba(x).argmax(1) == truth) > 0.7
 
 
 if __name__ == "__main__":

@@ -146,6 +146,8 @@ def compile_start(objective: nn.Module, kind: str) -> Callable[..., TrainState]:
     def start(source: Source, chunk: Chunk, context: Any, seed: Any) -> Any:
         key = _key(seed)
         fresh = objective.init({"params": key, "dropout": key}, _batch(source, chunk, 0, context))
+        # A module built in 64-bit mode may bring weights of its own.
+        fresh = jax.tree.map(lambda x: x.astype(jax.dtypes.canonicalize_dtype(x.dtype)), fresh)
         return TrainState.create(
             apply_fn=None,
             params=fresh["params"],
