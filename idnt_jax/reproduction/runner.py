@@ -15,9 +15,10 @@ from idnt_jax.reproduction.presets import find_preset
 from idnt_jax.reproduction.scoring import score
 from idnt_jax.reproduction.specification import Experiment
 from idnt_jax.run import resuming
+from idnt_jax.run.fingerprint import backbone_fields, checksum
 from idnt_jax.run.folder import HISTORY, write_run
 from idnt_jax.run.items import Items
-from idnt_jax.run.path import checksum, solve
+from idnt_jax.run.path import solve
 from idnt_jax.run.posing import Task
 from idnt_jax.storage.folders import (
     METRICS,
@@ -63,6 +64,7 @@ def run_experiment(
     }
     training = {"network": network, "settings": asdict(preset.settings)}
     whole_config = {"experiment": config, **training, "data": identity}
+    whole_config["backbone_fields"] = backbone_fields(preset.backbone)
     journal = resuming.open_journal(out, whole_config, REMEDY)
     if journal.resumed:
         say(f"Resuming from the checkpoint in {out}.")

@@ -13,9 +13,10 @@ from idnt_jax.methods.registry import Method, find_method
 from idnt_jax.nets.adapters import as_backbone
 from idnt_jax.readers.annotations import read_annotations
 from idnt_jax.run.decision import Decision, check_acceptance
+from idnt_jax.run.fingerprint import fingerprint
 from idnt_jax.run.items import ItemSource, gather
 from idnt_jax.run.model_files import find_model, read_findings, read_model
-from idnt_jax.run.path import fingerprint, solve
+from idnt_jax.run.path import solve
 from idnt_jax.run.posing import check_crowd, pose
 from idnt_jax.run.result import Result
 from idnt_jax.run.resuming import open_journal

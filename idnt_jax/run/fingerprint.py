@@ -1,4 +1,4 @@
-"""Describe a backbone as JSON that any process repeats, to tell whether a checkpoint is its own."""
+"""Describe a problem as JSON that any process repeats, to tell whether a checkpoint is its own."""
 
 import dataclasses
 import dis
@@ -16,12 +16,34 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from idnt_jax.methods.problem import Problem
 from idnt_jax.nets.adapters import original_module
 
 #: Their functions are known by name, so that an upgrade does not stop a run from resuming.
 LIBRARIES = {"jax", "flax", "optax", "numpy", "idnt_jax", *sys.stdlib_module_names}
 #: Attributes in which NNX tracks the process and not the network.
 BOOKKEEPING = ("_pytree__", "_object__", "_trace_state")
+
+
+def checksum(*arrays: np.ndarray) -> int:
+    value = 0
+    for array in arrays:
+        value = zlib.crc32(np.ascontiguousarray(array).data, value)
+    return value
+
+
+def fingerprint(problem: Problem) -> dict[str, Any]:
+    """Enough to tell whether a checkpoint was made from these annotations and features."""
+    crowd, inputs = problem.crowd, problem.features
+    sample = problem.all_rows[:: max(crowd.n_items // 256, 1)]
+    return {
+        "annotations": checksum(crowd.item, crowd.annotator, crowd.label),
+        "gold": checksum(problem.known),
+        "features": inputs and checksum(inputs.read(sample), *inputs.scaler),
+        "backbone": problem.backbone and type(problem.backbone).__qualname__,
+        "backbone_fields": backbone_fields(problem.backbone),
+        "seed": problem.seed,
+    }
 
 
 def backbone_fields(backbone: nn.Module | None) -> dict[str, Any] | None:

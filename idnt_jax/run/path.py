@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,27 +20,6 @@ from idnt_jax.run.model import Model, Predictor
 from idnt_jax.run.posing import Task
 from idnt_jax.training.journal import Journal
 from idnt_jax.training.loop import Trainer
-
-
-def checksum(*arrays: np.ndarray) -> int:
-    value = 0
-    for array in arrays:
-        value = zlib.crc32(np.ascontiguousarray(array).data, value)
-    return value
-
-
-def fingerprint(problem: Problem) -> dict[str, Any]:
-    """Enough to tell whether a checkpoint was made from these annotations and features."""
-    crowd, inputs = problem.crowd, problem.features
-
-    sample = problem.all_rows[:: max(crowd.n_items // 256, 1)]
-    return {
-        "annotations": checksum(crowd.item, crowd.annotator, crowd.label),
-        "gold": checksum(problem.known),
-        "features": inputs and checksum(inputs.read(sample), *inputs.scaler),
-        "backbone": problem.backbone and type(problem.backbone).__qualname__,
-        "seed": problem.seed,
-    }
 
 
 @dataclass(frozen=True, eq=False)

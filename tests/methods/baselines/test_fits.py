@@ -146,7 +146,6 @@ def test_a_second_call_of_train_classifier_trains_again_and_resumes():
 
 def test_the_examples_in_the_manual_learn(monkeypatch):
     monkeypatch.setattr(Settings, "for_size", lambda n_items: replace(SETTINGS, epochs=4))
-    monkeypatch.setattr("idnt_jax.run.api.enable_compilation_cache", lambda: None)
     page = (Path(__file__).parents[3] / "docs" / "writing-a-method.md").read_text()
     crowd, x, truth, *_ = blobs()
     names = {"crowd": crowd, "features": x, "__name__": __name__}
