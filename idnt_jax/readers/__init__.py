@@ -2,7 +2,7 @@
 
 An annotation passes through, as annotations.py directs:
 
-    tables/      a file or a DataFrame -> a Table, or JSON Records
+    tables/      a file or a DataFrame -> a Table (a DataFrame that knows its file), or JSON Records
     layouts/     one of those -> Answers, a row for each answer in the user's own words
     assembly.py  the Answers of all files -> a Crowd, with spellings merged by labels.py
 

@@ -18,7 +18,7 @@ from idnt_jax.readers.files import list_folder, with_annotators
 from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.layouts.recognition import read_answers
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import value_text
+from idnt_jax.readers.tables.columns import value_text
 from idnt_jax.readers.tables.loading import as_path, is_path, load, table_in_memory
 
 

@@ -7,23 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import labels, limits
 from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import (
-    Cells,
-    as_text,
-    clean_ids,
-    concatenate,
-    encode,
-    is_text,
-    recode,
-    to_numpy,
-)
+from idnt_jax.readers.tables.columns import as_text, clean_ids, concatenate, to_numpy
 from idnt_jax.wording import counted, examples, shown
 
 
@@ -98,37 +89,43 @@ def assemble(parts: Sequence[Answers], options: Options) -> Crowd:
     return Crowd.from_codes(*codes, *names, gold_codes, tuple(reading.notes))
 
 
+def _recode(codes: np.ndarray, new_codes: np.ndarray) -> np.ndarray:
+    """`new_codes[codes]`, in which MISSING stays MISSING."""
+    return np.append(new_codes, MISSING).astype(np.int32)[codes]
+
+
 def _encode_labels(reading: _Reading) -> _Coded:
-    codes, values = encode(concatenate([part.label for part in reading.parts]))
+    codes, values = concatenate([part.label for part in reading.parts]).factorize()
     # Before any work on each value, with room for several spellings of each class.
-    first = values[:4].to_pylist()
+    first = values[:4].tolist()
     labels.check_class_count(first, len(values), 10 * limits.MAX_CLASSES, reading.source)
     class_of, classes, notes = labels.merge_spellings(
-        as_text(values).to_pylist(),
+        list(map(str, values)),
         np.bincount(codes[codes != MISSING], minlength=len(values)),
         lambda spelling: reading.where(int(np.argmax(codes == spelling))),
         reading.options,
     )
     labels.check_class_count(classes, len(classes), limits.MAX_CLASSES, reading.source)
     reading.notes += notes
-    names = np.array(classes, object) if is_text(values) else np.array(list(map(int, classes)))
-    return _Coded(recode(codes, class_of), names, np.zeros(0, np.int64))
+    integers = values.dtype.kind in "iu"
+    names = np.array(list(map(int, classes))) if integers else np.array(classes, object)
+    return _Coded(_recode(codes, class_of), names, np.zeros(0, np.int64))
 
 
 def _encode_ids(
-    reading: _Reading, role: str, parts: Sequence[tuple[Cells | None, Cells]]
+    reading: _Reading, role: str, parts: Sequence[tuple[pd.Series | None, pd.Series | None]]
 ) -> _Coded:
     """`parts` holds, for each file, the ids that it lists (if any) and the id of each answer."""
     columns = [(place == 0, c) for pair in parts for place, c in enumerate(pair) if c is not None]
-    codes, values = encode(concatenate([column for _, column in columns]))
-    clean_codes, names = encode(clean_ids(values))
+    codes, values = concatenate([column for _, column in columns]).factorize()
+    clean_codes, names = clean_ids(pd.Series(values)).factorize()
     if n_merged := np.count_nonzero(clean_codes != MISSING) - len(names):
         twice = np.flatnonzero(np.bincount(clean_codes[clean_codes != MISSING]) > 1)
         reading.notes.append(
             f"Merged {counted(n_merged, f'{role} id')} into others that differ only in stray "
-            f"spaces or in how accents are stored ({examples(names.take(twice[:4]).to_pylist())})."
+            f"spaces or in how accents are stored ({examples(names[twice[:4]])})."
         )
-    codes = recode(codes, clean_codes)
+    codes = _recode(codes, clean_codes)
     is_listing = np.repeat([flag for flag, _ in columns], [len(column) for _, column in columns])
     listed = codes[is_listing]
     return _Coded(codes[~is_listing], to_numpy(names), listed[listed != MISSING])
@@ -209,7 +206,7 @@ def _note_lookalikes(reading: _Reading, annotators: np.ndarray) -> None:
 def _gold_beside_answers(reading: _Reading) -> np.ndarray | None:
     if all(part.gold is None for part in reading.parts):
         return None
-    columns = [pa.repeat("", len(p.rows)) if p.gold is None else p.gold for p in reading.parts]
+    columns = [pd.Series("", p.rows) if p.gold is None else p.gold for p in reading.parts]
     return to_numpy(concatenate([as_text(column) for column in columns]))
 
 

@@ -9,7 +9,7 @@ from idnt_jax.readers import limits
 from idnt_jax.readers.item_ids import read_ids
 from idnt_jax.readers.names import GOLD, LABEL, TRUTH
 from idnt_jax.readers.numeric import decimal_mark, read_numbers
-from idnt_jax.readers.tables.cells import as_text
+from idnt_jax.readers.tables.columns import as_text
 from idnt_jax.readers.tables.table import Table, is_called_total
 from idnt_jax.wording import counted, examples, shown
 
@@ -49,10 +49,10 @@ def read_values(
             f"left out {counted(len(words), 'column')} of something other than numbers "
             f"({examples(words, 6)})."
         )
-    values = _side_by_side(blocks)
+    values = np.hstack(blocks)
     if (found := find_non_finite(values)) is not None:
         count, (row, column) = found
-        cell = as_text(table.columns[origins[column]][row : row + 1])[0].as_py()
+        cell = as_text(table.columns[origins[column]][row : row + 1]).item()
         item = "" if id_place is None else f" (item {shown(read_ids(table, id_place)[row])})"
         raise InputError(
             f"{table.where(row)}{item}, column {shown(names[column])} is "
@@ -60,15 +60,6 @@ def read_values(
         )
     unnamed = not table.has_header or table.has_integer_names(places)
     return values, None if unnamed else tuple(names), table
-
-
-def _side_by_side(blocks: list[np.ndarray]) -> np.ndarray:
-    """np.hstack, a few rows at a time so that they stay in the processor's cache."""
-    values = np.empty((len(blocks[0]), sum(block.shape[1] for block in blocks)), np.float32)
-    for start in range(0, len(values), 2048):
-        rows = slice(start, start + 2048)
-        np.concatenate([block[rows] for block in blocks], axis=1, out=values[rows])
-    return values
 
 
 def find_non_finite(values: np.ndarray) -> tuple[int, tuple[int, ...]] | None:

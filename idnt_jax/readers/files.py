@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.layouts.answers import Answers
-from idnt_jax.readers.tables.cells import as_text, concatenate, count_distinct
+from idnt_jax.readers.tables.columns import concatenate, count_distinct
 from idnt_jax.wording import counted, examples
 
 _TABLE_NAME = re.compile(
@@ -56,7 +55,7 @@ def with_annotators(parts: Sequence[Answers]) -> list[Answers]:
     names = _distinct_names([part.source for part in parts])
     note = f"Read each file as one annotator, named after it ({examples(names)})."
     named = [
-        replace(part, annotator=pa.repeat(name, len(part.rows)))
+        replace(part, annotator=pd.Series(name, range(len(part.rows))))
         for part, name in zip(parts, names, strict=True)
     ]
     return [replace(named[0], notes=(*named[0].notes, note)), *named[1:]]
@@ -64,10 +63,11 @@ def with_annotators(parts: Sequence[Answers]) -> list[Answers]:
 
 def _one_login_for_all(parts: Sequence[Answers]) -> bool:
     """Everyone who runs their own copy of a labelling tool is its user number 1."""
-    if len(parts) < 2 or count_distinct(concatenate([part.annotator for part in parts])) > 1:
+    logins = [part.annotator for part in parts if part.annotator is not None]
+    if len(parts) < 2 or count_distinct(concatenate(logins)) > 1:
         return False
-    item, label = (as_text(concatenate([getattr(p, c) for p in parts])) for c in ("item", "label"))
-    return count_distinct(pc.binary_join_element_wise(item, label, "\0")) > count_distinct(item)
+    item, label = (concatenate([getattr(p, c) for p in parts]) for c in ("item", "label"))
+    return count_distinct(item, label) > count_distinct(item)
 
 
 def _distinct_names(sources: Sequence[str]) -> list[str]:

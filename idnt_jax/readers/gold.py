@@ -15,10 +15,10 @@ from idnt_jax.errors import InputError
 from idnt_jax.readers import item_ids, labels, names
 from idnt_jax.readers.joining import align_ids, find_ids, mismatch_hint, noting
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import as_cells, encode, is_text
+from idnt_jax.readers.tables.columns import as_names, as_text, value_text
 from idnt_jax.readers.tables.header import header_as_row, is_number
 from idnt_jax.readers.tables.loading import is_path, open_source
-from idnt_jax.readers.tables.table import Table, from_columns
+from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import counted, examples, shown
 
 _GOLD_COLUMN = (names.GOLD, names.TRUTH, *names.LABEL)
@@ -67,17 +67,13 @@ def _array_table(source: Any, crowd: Crowd, name: str) -> Table:
             f"{name} has shape {array.shape}, but there are {counted(crowd.n_items, 'item')}. Give "
             "one label for each, with -1 or None for none, or a table of items and labels."
         )
-    cells = as_cells(array)
-    table = from_columns(name, [("label", cells)], first_row=0)
+    table = Table(name, as_names(array).to_frame("label"))
+    codes = [MISSING if value_text(code) == "" else code for code in array.tolist()]
     named_classes = not any(is_number(str(name)) for name in crowd.classes)
-    if (
-        named_classes
-        and not is_text(cells)
-        and np.isin(array, range(MISSING, crowd.n_classes)).all()
-    ):
-        by_code = np.append(crowd.classes.astype(object), "")[array.astype(np.int64)]
+    if named_classes and all(code in range(MISSING, crowd.n_classes) for code in codes):
+        by_code = np.append(crowd.classes.astype(object), "")[np.array(codes, np.int64)]
         note = f"read numbers as places in the list of classes ({examples(crowd.classes)})."
-        return replace(table, columns=(as_cells(by_code),)).noting(note)
+        return Table(name, as_text(by_code).to_frame("label")).noting(note)
     return table
 
 
@@ -114,14 +110,14 @@ def _find_columns(table: Table, item: str | None, crowd: Crowd) -> tuple[int, in
 
 
 def _class_codes(table: Table, place: int, crowd: Crowd) -> np.ndarray:
-    codes, values = encode(table.text(place))
+    codes, values = table.text(place).factorize()
 
     def where(spelling: int) -> str:
         return table.where(int(np.argmax(codes == spelling)))
 
     texts = [
         labels.single_label(text, lambda n=n: where(n))  # type: ignore[misc]
-        for n, text in enumerate(values.to_pylist())
+        for n, text in enumerate(map(str, values))
     ]
     class_of = labels.match_classes(texts, crowd.classes)
     no_label = labels.PLACEHOLDERS | {""}

@@ -5,20 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 import numpy as np
-import pyarrow.compute as pc
+import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.names import ITEM, best_matches
-from idnt_jax.readers.tables.cells import (
-    Cells,
-    as_mask,
+from idnt_jax.readers.tables.columns import (
     as_text,
     clean_ids,
     count_distinct,
-    encode,
     is_blank,
-    is_list,
     to_numpy,
+    value_text,
 )
 from idnt_jax.readers.tables.header import is_number
 from idnt_jax.readers.tables.table import Table
@@ -29,9 +26,11 @@ def find_id_column(table: Table, preferred: str | None, taken: Collection[int] =
     """`preferred` is the annotations' name for it, which this table may or may not share."""
     if preferred is not None and (place := table.find(preferred)) not in (None, *taken):
         return place
-    free = [p for p, column in enumerate(table.columns) if p not in taken and not is_list(column)]
+    free = [p for p in range(len(table.names)) if p not in taken]
     names = [name if place in free else "" for place, name in enumerate(table.names)]
-    if sure := best_matches(names, ITEM[:2]):
+    # An embedding may go by a name such as 'item', too.
+    sure = best_matches(names, ITEM[:2])
+    if sure := [p for p in sure if not pd.api.types.is_list_like(table.columns[p].iloc[0])]:
         distinct = [p for p in sure if count_distinct(table.columns[p]) == len(table)]
         if len(distinct) > 1:
             raise InputError(
@@ -41,7 +40,7 @@ def find_id_column(table: Table, preferred: str | None, taken: Collection[int] =
         return (distinct or sure)[0]
 
     def may_be_ids(place: int, allow_numbers: bool) -> bool:
-        sample = [text.strip() for text in as_text(table.columns[place][:50]).to_pylist()]
+        sample = [text.strip() for text in as_text(table.columns[place][:50]).tolist()]
         if any(text.startswith("[") for text in sample):
             return False
         numbers = [text for text in sample if is_number(text)]
@@ -61,14 +60,14 @@ def find_id_column(table: Table, preferred: str | None, taken: Collection[int] =
     return next((p for p in named[:1] + named[-1:] if may_be_ids(p, allow_numbers=False)), None)
 
 
-def _counts_rows(cells: Cells) -> bool:
-    return as_text(cells).to_pylist() == list(map(str, range(len(cells))))
+def _counts_rows(cells: pd.Series) -> bool:
+    return as_text(cells).tolist() == list(map(str, range(len(cells))))
 
 
 def read_ids(table: Table, place: int) -> np.ndarray:
     ids = clean_ids(table.columns[place] if table.in_memory else table.text(place))
-    if ids.null_count:
-        row = int(np.argmax(as_mask(pc.is_null(ids))))
+    if ids.hasnans:
+        row = int(np.argmax(ids.isna()))
         raise InputError(f"{table.where(row)} has no item id in {shown(table.names[place])}.")
     return to_numpy(ids)
 
@@ -80,7 +79,7 @@ def distinct_rows(
 
     The table comes back with a note of the repeats.
     """
-    codes, ids = encode(clean_ids(table.columns[place]))
+    codes, ids = clean_ids(table.columns[place]).factorize()
     if len(ids) == len(table):
         return np.arange(len(table)), table
     first = np.unique(codes, return_index=True)[1]
@@ -96,8 +95,9 @@ def distinct_rows(
 
 def without_units_row(table: Table, place: int) -> Table:
     """A row under the header that has no id and no number, only the columns' units."""
-    first = [as_text(column[:1])[0].as_py() for column in table.columns]
-    if len(table) > 1 and is_blank(table.columns[place][:1])[0] and not any(map(is_number, first)):
+    if len(table) < 2 or not is_blank(table.columns[place][:1])[0]:
+        return table
+    if not any(is_number(value_text(cell)) for cell in table.frame.iloc[0]):
         is_first = np.arange(len(table)) == 0
         return table.without_rows(is_first).noting("left out the row of units under the header.")
     return table

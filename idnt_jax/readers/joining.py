@@ -7,13 +7,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers.layouts.answers import FIELD_JOINER
-from idnt_jax.readers.tables.cells import Cells, as_cells, as_text, clean_ids, encode, to_numpy
+from idnt_jax.readers.tables.columns import as_text, clean_ids, to_numpy
 from idnt_jax.wording import counted, examples, shown
 
 #: Ways in which two files come to spell the same ids differently.
@@ -25,13 +26,13 @@ _NEAR_MISSES: dict[str, Callable[[str], str]] = {
 }
 
 
-def _id_texts(ids: np.ndarray) -> Cells:
-    return as_text(clean_ids(as_cells(ids)))
+def _id_texts(ids: np.ndarray) -> pd.Series:
+    return as_text(clean_ids(ids))
 
 
 def find_ids(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
     """The place of each id of `wanted` in `among`, or MISSING. They are compared as text."""
-    places = pc.index_in(_id_texts(wanted), value_set=_id_texts(among))
+    places = pc.index_in(pa.array(_id_texts(wanted)), value_set=pa.array(_id_texts(among)))
     return np.array(places.fill_null(MISSING), np.int64)
 
 
@@ -54,9 +55,9 @@ def noting(crowd: Crowd, *sentences: str) -> Crowd:
 def whole_numbers(ids: np.ndarray) -> np.ndarray | None:
     """The ids as integers, if that is how all of them are written: '7' is one, '007' is not."""
     texts = _id_texts(ids)
-    if not pc.all(pc.match_substring_regex(texts, r"^(0|-?[1-9]\d{0,17})$")).as_py():
+    if not texts.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
         return None
-    return to_numpy(texts.cast(pa.int64()))
+    return to_numpy(texts.astype(np.int64))
 
 
 def align_ids(
@@ -72,9 +73,9 @@ def align_ids(
             crowd, crowd.n_items if n_rows is None else n_rows, source_name
         )
     ids = np.asarray(ids)
-    codes, distinct = encode(_id_texts(ids))
-    if len(distinct) < len(ids):
-        repeated = distinct.take(np.flatnonzero(np.bincount(codes) > 1)).to_pylist()
+    texts = _id_texts(ids)
+    if not texts.is_unique:
+        repeated = texts[texts.duplicated(keep=False)].unique()
         raise InputError(
             f"{source_name} has {counted(len(repeated), 'id')} more than once: "
             f"{examples(repeated)}."

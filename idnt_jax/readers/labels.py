@@ -19,7 +19,7 @@ from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.layouts.answers import multi_label_error, span_error
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import value_text
+from idnt_jax.readers.tables.columns import value_text
 from idnt_jax.wording import counted, examples, shown
 
 #: Keys of what programs write for a missing value. Each may also be a class.

@@ -16,8 +16,8 @@ from idnt_jax.errors import InputError
 from idnt_jax.readers import item_ids
 from idnt_jax.readers.names import ITEM, TEXT, best_matches, count_known
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import is_text, trimmed, value_text
-from idnt_jax.readers.tables.decoding import to_utf8
+from idnt_jax.readers.tables.columns import is_text, trimmed, value_text
+from idnt_jax.readers.tables.decoding import decode
 from idnt_jax.readers.tables.loading import as_path, is_path, open_source
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.readers.tables.unpacking import read_bytes
@@ -64,8 +64,8 @@ def read_texts(source: Any, *, item: str | None = None) -> Texts:
 
 
 def _read_text(path: Path) -> tuple[str, tuple[str, ...]]:
-    data, notes = to_utf8(read_bytes(path), str(path), _OPTIONS)
-    return data.decode().replace("\r\n", "\n").replace("\r", "\n"), notes
+    text, notes = decode(read_bytes(path), str(path), _OPTIONS)
+    return text.replace("\r\n", "\n").replace("\r", "\n"), notes
 
 
 def _is_table(lines: list[str]) -> bool:
@@ -94,7 +94,7 @@ def _read_folder(folder: Path) -> Texts:
 
 def _from_table(table: Table, item: str | None) -> Texts:
     text_place = _find_text_column(table)
-    texts = np.array(_checked(trimmed(table.text(text_place)).to_pylist(), table.source), object)
+    texts = np.array(_checked(trimmed(table.columns[text_place]).tolist(), table.source), object)
     place = item_ids.find_id_column(table, item, taken=[text_place])
     spare = [p for p, name in enumerate(table.names) if name and p != text_place]
     if place is None and len(spare) == 1 and not count_known([table.names[spare[0]]]):
@@ -113,7 +113,7 @@ def _find_text_column(table: Table) -> int:
         found = [p for p, name in enumerate(table.names) if name and p not in ids]
         found = [place for place in found if is_text(table.columns[place])]
     if len(found) > 1:  # Prose has spaces in it, as ids and labels mostly do not.
-        samples = {place: table.text(place)[:100].to_pylist() for place in found}
+        samples = {place: table.text(place)[:100].tolist() for place in found}
         found = [p for p, s in samples.items() if np.mean([" " in t.strip() for t in s]) > 0.5]
     if len(found) != 1:
         raise InputError(

@@ -6,15 +6,15 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.names import REMARKS, name_key
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import Cells, as_text, is_among, is_blank, trimmed
+from idnt_jax.readers.tables.columns import as_text, is_among, is_blank, trimmed
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import counted, examples, shown
 
@@ -26,33 +26,34 @@ _UNUSABLE = ("rejected", "skipped", "expired", "cancelled", "canceled", "abandon
 @dataclass(frozen=True, eq=False)
 class Answers:
     source: str
-    item: Cells
+    item: pd.Series
     #: None when the file does not say: it may be one annotator's own file.
-    annotator: Cells | None
-    label: Cells
+    annotator: pd.Series | None
+    label: pd.Series
     #: The row of the file that gave each answer.
     rows: np.ndarray
     notes: tuple[str, ...] = ()
     #: The right answer beside each answer to a control question, and blank elsewhere.
-    gold: Cells | None = None
+    gold: pd.Series | None = None
     #: Where rows are items: all of them in order, those that nobody labelled included.
-    all_items: Cells | None = None
+    all_items: pd.Series | None = None
     #: Where columns are annotators and their places matter, likewise.
-    all_annotators: Cells | None = None
+    all_annotators: pd.Series | None = None
     #: What to tell the user if `annotator` is None and the file is on its own.
     no_annotator: str = "does not say who gave each label"
 
-    def mapped(self, change: Callable[[Cells], Cells], *also: str) -> Answers:
+    def mapped(self, change: Callable[[pd.Series], pd.Series], *also: str) -> Answers:
         """With `change` applied to each column of the answers, and to the fields in `also`."""
         columns = {
             name: getattr(self, name) for name in ("item", "annotator", "label", "gold", *also)
         }
-        return replace(self, **{n: change(c) for n, c in columns.items() if c is not None})
+        changed: dict[str, Any] = {n: change(c) for n, c in columns.items() if c is not None}
+        return replace(self, **changed)
 
 
 def no_answers(source: str, notes: tuple[str, ...]) -> Answers:
     """For an export whose work was all left out. Other files may still have some."""
-    nothing = pa.array([], pa.string())
+    nothing = as_text([])
     return Answers(source, nothing, nothing, nothing, np.zeros(0, np.int64), notes)
 
 
@@ -90,7 +91,7 @@ def without_marked(table: Table, marked: np.ndarray) -> Table:
     return _leave_out(table, marked, "answer marked to reject", "answers marked to reject")
 
 
-def with_prefix(table: Table, prefix: str) -> dict[str, Cells]:
+def with_prefix(table: Table, prefix: str) -> dict[str, pd.Series]:
     """The columns such as 'Input.url' or 'INPUT:url', by what follows the prefix."""
     return {
         name[len(prefix) + 1 :].strip(): column
@@ -129,8 +130,8 @@ def pick_question(names: Sequence[str], source: str, options: Options) -> tuple[
 
 
 def identify_items(
-    inputs: Mapping[str, Cells], source: str, options: Options
-) -> tuple[Cells, list[str]]:
+    inputs: Mapping[str, pd.Series], source: str, options: Options
+) -> tuple[pd.Series, list[str]]:
     """Ids made of all of an export's input fields, so that they agree between batches."""
     if options.item is not None:
         return _shortened(inputs[pick(list(inputs), options.item, "--item", source)]), []
@@ -141,27 +142,25 @@ def identify_items(
         )
     if len(names) == 1:
         return _shortened(inputs[names[0]]), []
-    rows = zip(*(trimmed(_shortened(inputs[name])).to_pylist() for name in names), strict=True)
+    rows = zip(*(trimmed(_shortened(inputs[name])).tolist() for name in names), strict=True)
     ids = [FIELD_JOINER.join(map(_unmistakable, row)) if any(row) else "" for row in rows]
     note = (
         f"{source}: an item's id is its input fields together ({examples(names, 6)}). "
         "Pass --item to use one of them."
     )
-    return pa.array(ids, pa.string()), [note]
+    return as_text(ids), [note]
 
 
 def _unmistakable(part: str) -> str:
     return json.dumps(part, ensure_ascii=False) if "|" in part else part
 
 
-def _shortened(cells: Cells) -> Cells:
+def _shortened(cells: pd.Series) -> pd.Series:
     """An image embedded in the export is known by its digest."""
     cells = as_text(cells)
-    if not pc.any(pc.starts_with(cells, "data:")).as_py():
-        return cells
-    return pa.array(
-        f"data:{hashlib.sha256(text.encode()).hexdigest()[:16]}"
-        if text.startswith("data:") and ";base64," in text[:100]
-        else text
-        for text in cells.to_pylist()
-    )
+    return cells.map(_digest) if cells.str.startswith("data:").any() else cells
+
+
+def _digest(text: str) -> str:
+    embedded = text.startswith("data:") and ";base64," in text[:100]
+    return f"data:{hashlib.sha256(text.encode()).hexdigest()[:16]}" if embedded else text

@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
 
 from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import (
-    as_cells,
-    as_names,
-    as_text,
-    count_distinct,
-    is_among,
-    is_blank,
-)
+from idnt_jax.readers.tables.columns import as_names, as_text, count_distinct, is_among, is_blank
 
 
 def read_array(answers: np.ndarray, source: str, options: Options) -> Answers:
@@ -34,8 +26,8 @@ def read_array(answers: np.ndarray, source: str, options: Options) -> Answers:
             "If its three columns are three annotators, pass --format wide."
         )
     if options.format == "long" and answers.shape[1] == 3:
-        item, annotator, label = (as_cells(column) for column in answers.T)
-        return Answers(source, item, annotator, label, np.arange(len(answers)))
+        what, who, label = map(as_names, answers.T)
+        return Answers(source, what, who, label, np.arange(len(answers)))
     present = ~np.ma.getmaskarray(answers)
     answers = np.ma.getdata(answers)
     if answers.dtype.kind == "f":
@@ -44,18 +36,18 @@ def read_array(answers: np.ndarray, source: str, options: Options) -> Answers:
         present &= answers != MISSING
     limits.check_limit(int(present.sum()), limits.MAX_ROWS, "annotations", source)
     item, annotator = np.nonzero(present)
-    label = as_names(as_cells(answers[present]))
+    label = as_names(answers[present])
     given = ~is_blank(label)
     if options.missing is None and answers.dtype.kind not in "biuf":
-        given &= np.asarray(pc.not_equal(as_text(label), str(MISSING)))
+        given &= np.asarray(as_text(label) != str(MISSING))
     return Answers(
         source,
-        pa.array(item[given]),
-        pa.array(annotator[given]),
-        label.filter(pa.array(given)),
+        pd.Series(item[given]),
+        pd.Series(annotator[given]),
+        label[given],
         item[given],
-        all_items=pa.array(np.arange(answers.shape[0])),
-        all_annotators=pa.array(np.arange(answers.shape[1])),
+        all_items=pd.Series(range(answers.shape[0])),
+        all_annotators=pd.Series(range(answers.shape[1])),
     )
 
 
@@ -63,7 +55,7 @@ def _looks_long(answers: np.ndarray) -> bool:
     """Three annotators use much the same classes, where items far outnumber labels."""
     if answers.shape[1] != 3:
         return False
-    columns = [as_cells(column) for column in np.ma.getdata(answers).T]
+    columns = [as_names(column) for column in np.ma.getdata(answers).T]
     first, _, last = map(count_distinct, columns)
     complete = not any(is_blank(c).any() or is_among(c, [str(MISSING)]).any() for c in columns[:2])
     return complete and first > max(20, 4 * last) and last > 1

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.layouts.answers import (
@@ -20,7 +19,7 @@ from idnt_jax.readers.layouts.answers import (
 )
 from idnt_jax.readers.names import LABEL, best_matches
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import as_cells, count_distinct, value_text
+from idnt_jax.readers.tables.columns import as_text, count_distinct, value_text
 from idnt_jax.readers.tables.records import Record, Records, text_columns
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import counted, examples
@@ -76,7 +75,7 @@ def read_label_studio(records: Records, options: Options) -> Answers:
     ]
     inputs = text_columns([task["data"] for task, _, _ in done])
     if options.item == "id":
-        inputs.setdefault("id", as_cells([value_text(task.get("id")) for task, _, _ in done]))
+        inputs.setdefault("id", as_text([task.get("id") for task, _, _ in done]))
     item, id_notes = identify_items(inputs, source, options)
     who = [_annotator(annotation) for _, annotation, _ in done]
     gold = [
@@ -86,11 +85,11 @@ def read_label_studio(records: Records, options: Options) -> Answers:
     return Answers(
         source,
         item,
-        as_cells(who) if any(who) else None,
-        as_cells(labels),
+        as_text(who) if any(who) else None,
+        as_text(labels),
         rows,
         (*records.notes, *notes, *question_notes, *id_notes),
-        gold=as_cells(gold) if any(gold) else None,
+        gold=as_text(gold) if any(gold) else None,
     )
 
 
@@ -181,11 +180,7 @@ def read_flat_label_studio(table: Table, options: Options) -> Answers:
         if key and key not in _FLAT_COLUMNS and place != worker
     }
     n_tasks, names = count_distinct(task), list(fields)
-    varying = [
-        name
-        for name in names
-        if count_distinct(pc.binary_join_element_wise(task, fields[name], "\0")) > n_tasks
-    ]
+    varying = [name for name in names if count_distinct(task, fields[name]) > n_tasks]
     likely = varying or [names[place] for place in best_matches(names, LABEL)]
     if options.label is not None or not likely:
         likely = names

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from idnt_jax.errors import InputError
 from idnt_jax.readers.layouts.answers import Answers, span_error, without_unusable
 from idnt_jax.readers.names import (
@@ -17,7 +14,7 @@ from idnt_jax.readers.names import (
     best_matches,
 )
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import count_distinct, is_blank
+from idnt_jax.readers.tables.columns import count_distinct, is_blank, trimmed
 from idnt_jax.readers.tables.table import Table, is_called_total
 from idnt_jax.wording import examples, shown
 
@@ -117,8 +114,8 @@ def _detect(table: Table, role: str, vocabulary: Vocabulary, taken: dict[str, in
 
 def _same_grouping(table: Table, places: list[int]) -> bool:
     """Whether the columns name the same things, as a worker's id and name do."""
-    columns = [table.text(place) for place in places]
-    together = count_distinct(pc.binary_join_element_wise(*columns, "\0"))
+    columns = [table.columns[place] for place in places]
+    together = count_distinct(*columns)
     return all(count_distinct(column) == together for column in columns)
 
 
@@ -137,8 +134,8 @@ def _refuse_spans(table: Table, options: Options) -> None:
     for ends in _SPAN_ENDS:
         if options.item is None and set(ends) <= set(table.keys):
             # Offsets, as opposed to the times at which the work began and ended.
-            first = pa.array(table.text(table.keys.index(ends[0]))[:100].to_pylist())
-            if pc.all(pc.match_substring_regex(first, r"^\s*\d{0,7}(\.\d+)?\s*$")).as_py():
+            first = trimmed(table.columns[table.keys.index(ends[0])][:100])
+            if first.str.fullmatch(r"\d{0,7}(\.\d+)?").all():
                 raise span_error(table.source, f"it has the columns {examples(ends)}")
 
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.layouts.answers import (
@@ -22,8 +22,8 @@ from idnt_jax.readers.layouts.answers import (
     without_unusable,
 )
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import Cells, as_text, is_among, is_blank
-from idnt_jax.readers.tables.records import flatten, text_columns
+from idnt_jax.readers.tables.columns import as_text, is_among, is_blank
+from idnt_jax.readers.tables.records import text_columns
 from idnt_jax.readers.tables.table import Table
 
 _REGION_FIELDS = ("entities", "boundingboxes", "polygons", "keypoints", "labeledimage", "instances")
@@ -62,23 +62,23 @@ def read_mturk(table: Table, options: Options) -> Answers:
     return Answers(table.source, item, table.columns[worker], label, table.rows, all_notes)
 
 
-def _answer_fields(table: Table) -> dict[str, Cells]:
+def _answer_fields(table: Table) -> dict[str, pd.Series]:
     """The Answer columns, with the JSON that Crowd HTML forms put in one of them spread out."""
     fields = with_prefix(table, "answer")
     packed = next((name for name in fields if name.lower() == "taskanswers"), None)
     if packed is not None:
         forms = []
-        for row, text in enumerate(as_text(fields.pop(packed)).to_pylist()):
+        for row, text in enumerate(as_text(fields.pop(packed)).tolist()):
             try:
                 form = json.loads(text.strip() or "{}")
-                forms.append(flatten(form[0] if isinstance(form, list) else form))
-            except (ValueError, AttributeError, IndexError, RecursionError):
+                forms.append({**(form[0] if isinstance(form, list) else form)})
+            except (ValueError, TypeError, IndexError, RecursionError):
                 raise InputError(f"{table.where(row)}: Answer.taskAnswers is damaged.") from None
         fields.update(text_columns(forms))
     return {name: cells for name, cells in fields.items() if not is_blank(cells).all()}
 
 
-def _radio_groups(fields: dict[str, Cells]) -> dict[str, dict[str, str]]:
+def _radio_groups(fields: dict[str, pd.Series]) -> dict[str, dict[str, str]]:
     """Questions saved as a true/false field for each option: 'genre.pop', or 'pop.on'."""
     groups: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for name, cells in fields.items():
@@ -90,9 +90,9 @@ def _radio_groups(fields: dict[str, Cells]) -> dict[str, dict[str, str]]:
     return {question: group for question, group in groups.items() if len(group) > 1}
 
 
-def _ticked(table: Table, group: dict[str, str], fields: dict[str, Cells]) -> Cells:
+def _ticked(table: Table, group: dict[str, str], fields: dict[str, pd.Series]) -> pd.Series:
     options = np.array(list(group), object)
     ticks = np.stack([is_among(fields[name], ["true"]) for name in group.values()], axis=1)
     if (several := np.flatnonzero(ticks.sum(axis=1) > 1)).size:
         raise multi_label_error(table.where(several[0]), ", ".join(options[ticks[several[0]]]))
-    return pa.array(np.where(ticks.any(axis=1), options[ticks.argmax(axis=1)], ""), pa.string())
+    return as_text(np.where(ticks.any(axis=1), options[ticks.argmax(axis=1)], ""))

@@ -10,12 +10,10 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.labels import PLACEHOLDERS, label_key
 from idnt_jax.readers.layouts.answers import Answers
-from idnt_jax.readers.tables.cells import as_text, encode
 from idnt_jax.readers.tables.header import is_number
 from idnt_jax.wording import counted, shown
 
@@ -23,8 +21,8 @@ from idnt_jax.wording import counted, shown
 def without_placeholders(answers: Answers, has_gaps: bool, in_memory: bool) -> Answers:
     if has_gaps:
         return answers
-    codes, values = encode(answers.label)
-    spellings = as_text(values).to_pylist()
+    codes, values = answers.label.factorize()
+    spellings = list(map(str, values))
     keys = [label_key(spelling) for spelling in spellings]
     counts: Counter[str] = Counter()
     for key, count in zip(keys, np.bincount(codes).tolist(), strict=True):
@@ -46,12 +44,11 @@ def without_placeholders(answers: Answers, has_gaps: bool, in_memory: bool) -> A
         )
     if not verdict:
         return answers
-    kept = pa.array(~matches)
     note = (
         f"{answers.source}: read {shown(spelling)} as no answer in {counted(counts[key], 'cell')}. "
         "If it is a class, pass --missing= (with no value)."
     )
-    answers = answers.mapped(lambda column: column.filter(kept))
+    answers = answers.mapped(lambda column: column[~matches])
     return replace(answers, rows=answers.rows[~matches], notes=(*answers.notes, note))
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.layouts.answers import (
@@ -17,8 +18,8 @@ from idnt_jax.readers.layouts.answers import (
     span_error,
 )
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import Cells, as_cells, as_text, value_text
-from idnt_jax.readers.tables.records import Record, Records, fields, flatten
+from idnt_jax.readers.tables.columns import as_text, count_distinct, is_blank, value_text
+from idnt_jax.readers.tables.records import Record, Records, flattened, text_columns
 from idnt_jax.wording import counted, examples
 
 _INPUT_FIELDS = ("text", "image", "audio", "video", "html", "input")
@@ -33,7 +34,7 @@ def is_prodigy(records: Records) -> bool:
 
 
 def read_prodigy(records: Records, options: Options) -> Answers:
-    source, tasks = records.source, [flatten(task) for task in records.objects]
+    source, tasks = records.source, records.objects
     has_options = any("accept" in task or "options" in task for task in tasks)
     if not has_options:
         _refuse_spans(tasks, records)
@@ -68,7 +69,7 @@ def read_prodigy(records: Records, options: Options) -> Answers:
     notes = [f"{source}: left out {counted(n, noun)}." for noun, n in left_out.items()]
     if n_elsewhere:
         notes.append(f"{source}: left out {counted(n_elsewhere, 'answer')} to another question.")
-    tasks, label = [tasks[place] for place in kept], as_text(as_cells(labels))
+    tasks, label = [tasks[place] for place in kept], as_text(labels)
     rows = records.numbers[np.array(kept, np.int64)]
     if not tasks:
         return no_answers(source, (*records.notes, *notes))
@@ -105,26 +106,25 @@ def _yes_or_no(question: str, decision: str) -> str:
     return question if decision == "accept" else f"not {question}"
 
 
-def _column(tasks: Sequence[Record], name: str) -> Cells:
-    return as_cells([value_text(task.get(name)) for task in tasks])
-
-
-def _inputs(tasks: Sequence[Record], options: Options) -> dict[str, Cells]:
+def _inputs(tasks: list[Record], options: Options) -> dict[str, pd.Series]:
     """The user's own id where it tells the inputs apart, and otherwise the inputs themselves."""
-    names = fields(tasks)
     if options.item is not None:
-        return {name: _column(tasks, name) for name in names}
-    inputs = [name for name in _INPUT_FIELDS if name in names] or ["_input_hash"]
-    contents = [tuple(value_text(task.get(name)) for name in inputs) for task in tasks]
+        return text_columns(tasks)
+    fields = flattened(tasks)
+    inputs = {name: fields[name] for name in _INPUT_FIELDS if name in fields}
+    inputs = inputs or {"_input_hash": as_text([task.get("_input_hash") for task in tasks])}
     for name in ("id", "item", "meta.id", "path", "meta.file"):
-        ids = [value_text(task.get(name)) for task in tasks]
-        if all(ids) and len(set(ids)) == len(set(zip(ids, contents, strict=True))):
-            return {name: as_cells(ids)}
-    return {name: _column(tasks, name) for name in inputs}
+        ids = fields.get(name)
+        if ids is None or is_blank(ids).any():
+            continue
+        if count_distinct(ids) == count_distinct(ids, *inputs.values()):
+            return {name: ids}
+    return inputs
 
 
-def _annotators(tasks: Sequence[Record], source: str, options: Options) -> Cells | None:
+def _annotators(tasks: list[Record], source: str, options: Options) -> pd.Series | None:
     if options.annotator is not None:
-        return _column(tasks, pick(fields(tasks), options.annotator, "--annotator", source))
+        fields = text_columns(tasks)
+        return fields[pick(list(fields), options.annotator, "--annotator", source)]
     who = [value_text(task.get("_annotator_id") or task.get("_session_id")) for task in tasks]
-    return as_cells(who) if any(who) else None
+    return as_text(who) if any(who) else None

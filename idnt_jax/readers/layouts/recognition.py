@@ -11,7 +11,7 @@ from idnt_jax.errors import InputError
 from idnt_jax.readers.layouts import array, label_studio, long, mturk, prodigy, toloka, wide
 from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import as_text
+from idnt_jax.readers.tables.columns import as_text
 from idnt_jax.readers.tables.loading import require_rows
 from idnt_jax.readers.tables.records import Records, as_table
 from idnt_jax.readers.tables.table import Table

@@ -13,7 +13,7 @@ from idnt_jax.readers.layouts.answers import (
 )
 from idnt_jax.readers.names import name_key
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import is_among, is_blank
+from idnt_jax.readers.tables.columns import is_among, is_blank
 from idnt_jax.readers.tables.table import Table
 
 _WORKER = "ASSIGNMENT:worker_id"

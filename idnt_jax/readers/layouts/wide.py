@@ -6,8 +6,7 @@ import re
 from collections import Counter, defaultdict
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers import names
@@ -15,13 +14,7 @@ from idnt_jax.readers.labels import label_key
 from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.layouts.placeholders import without_placeholders
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import (
-    Cells,
-    as_text,
-    concatenate,
-    count_distinct,
-    is_blank,
-)
+from idnt_jax.readers.tables.columns import as_text, concatenate, count_distinct, is_blank
 from idnt_jax.readers.tables.table import Table, is_called_total
 from idnt_jax.wording import counted, examples, shown
 
@@ -50,7 +43,7 @@ def read_wide(table: Table, options: Options) -> Answers:
     row_of, column_of, label, has_gaps = _melt(table, places)
     if id_place is None:  # Empty rows count, or the items below them would change their numbers.
         numbers = np.arange(len(table)) if table.first_row is None else table.rows - table.first_row
-        ids, item = pa.array(np.arange(numbers[-1] + 1)), pa.array(numbers[row_of])
+        ids, item = pd.Series(range(numbers[-1] + 1)), pd.Series(numbers[row_of])
     else:
         ids, item = table.columns[id_place], table.columns[id_place].take(row_of)
     annotator = _headings(table, places).take(column_of)
@@ -80,6 +73,8 @@ def _unknown_layout(table: Table) -> InputError:
         f"{table.source}: cannot tell how the annotations are laid out. {columns}. "
         "For one row per annotation, give --item, --annotator and --label a column's name or "
         "number each. For one column per annotator, pass --format wide."
+        + " If the columns were not told apart, pass --separator."
+        * (len(table.names) == 1)
     )
 
 
@@ -111,11 +106,11 @@ def _find_ids(table: Table, options: Options) -> int | None:
     return named[0] if named else None
 
 
-def _vocabulary(column: Cells) -> Counter[str]:
-    sample = column.filter(pa.array(~is_blank(column)))[:_SAMPLE_CELLS]
+def _vocabulary(column: pd.Series) -> Counter[str]:
+    sample = as_text(column).array[~is_blank(column)][:_SAMPLE_CELLS]
     counts: Counter[str] = Counter()
-    for entry in pc.value_counts(as_text(sample)).to_pylist():
-        counts[label_key(entry["values"])] += entry["counts"]
+    for label, count in Counter(sample.to_numpy()).items():
+        counts[label_key(label)] += count
     return counts
 
 
@@ -172,15 +167,15 @@ def _without_total(table: Table, id_place: int | None, places: list[int]) -> Tab
     return table.without_total()
 
 
-def _melt(table: Table, places: list[int]) -> tuple[np.ndarray, np.ndarray, Cells, bool]:
+def _melt(table: Table, places: list[int]) -> tuple[np.ndarray, np.ndarray, pd.Series, bool]:
     """Each filled cell's row, place in `places` and value, and whether any cell is empty."""
-    rows = [np.flatnonzero(~is_blank(table.columns[place])) for place in places]
-    counts = [len(filled) for filled in rows]
-    label = concatenate([table.columns[p].take(r) for p, r in zip(places, rows, strict=True)])
-    has_gaps = any(0 < count < len(table) for count in counts)
-    return np.concatenate(rows), np.repeat(np.arange(len(places)), counts), label, has_gaps
+    cells = concatenate([table.columns[place] for place in places])
+    filled = ~is_blank(cells).reshape(len(places), len(table))
+    column_of, row_of = np.nonzero(filled)
+    has_gaps = bool((filled.any(axis=1) & ~filled.all(axis=1)).any())
+    return row_of, column_of, cells[filled.ravel()], has_gaps
 
 
-def _headings(table: Table, places: list[int]) -> Cells:
-    headings = pa.array([table.names[place] for place in places], pa.string())
-    return headings.cast(pa.int64()) if table.has_integer_names(places) else headings
+def _headings(table: Table, places: list[int]) -> pd.Series:
+    headings = as_text([table.names[place] for place in places])
+    return headings.astype("Int64") if table.has_integer_names(places) else headings

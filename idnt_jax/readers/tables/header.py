@@ -8,14 +8,14 @@ from dataclasses import replace
 from statistics import median_low
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
 
+from idnt_jax.errors import InputError
 from idnt_jax.readers.names import ANNOTATOR, ITEM, LABEL, best_matches, count_known, name_key
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import Cells, as_mask, concatenate, is_blank, trimmed
+from idnt_jax.readers.tables.columns import TEXT, is_blank, trimmed
 from idnt_jax.readers.tables.spreadsheet import unescape
-from idnt_jax.readers.tables.table import Table, from_columns
+from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import counted, shown
 
 #: How many rows at the top of a file decide how it is read.
@@ -32,8 +32,23 @@ def filled(row: Row) -> list[str]:
     return [cell.strip() for cell in row if cell.strip()]
 
 
-def find_start(sample: Sequence[Row]) -> int:
+def blank_rows(cells: pd.DataFrame) -> np.ndarray:
+    blank = np.ones(len(cells), bool)
+    for _, column in cells.items():
+        if not (blank := blank & is_blank(column)).any():
+            break
+    return blank
+
+
+def _top(cells: pd.DataFrame) -> list[Row]:
+    """The first rows, reaching as far beyond the empty ones as is needed to judge the rest."""
+    rows = cells[: 3 * SAMPLE_ROWS].to_numpy().tolist()
+    return rows[: next((p for p, row in enumerate(rows) if filled(row)), 0) + SAMPLE_ROWS]
+
+
+def find_start(cells: pd.DataFrame) -> int:
     """The place of the table's first row, below any title, export details or group headings."""
+    sample = _top(cells)
     counts = [len(filled(row)) for row in sample]
     used = [place for place, count in enumerate(counts) if count]
     if not used:
@@ -87,59 +102,45 @@ def is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
     return not recurs and not (len(cells) > 1 and all(map(is_number, cells[1:])))
 
 
-def build_table(
-    source: str, sample: Sequence[Row], start: int, columns: Sequence[Cells], options: Options
-) -> Table:
-    """The table whose first row is `sample[start]`, and whose other rows are in `columns`."""
-    first = list(sample[start])
-    if _has_row_names(first, sample[start + 1 :]):
-        first.insert(0, "")
-    first += [""] * (len(columns) - len(first))
-    empty = pa.repeat("", len(columns[0]))
-    columns = [*columns, *[empty] * (len(first) - len(columns))]
-    names = unescape(pa.array(first, pa.string())).to_pylist()
-    named = [(name, unescape(column)) for name, column in zip(names, columns, strict=True)]
-    table = from_columns(source, named, first_row=start + 2)
-    table = table.with_columns(
-        [p for p, c in enumerate(table.columns) if first[p].strip() or not is_blank(c).all()]
-    )
-    if titles := [filled(row) for row in sample[:start] if filled(row)]:
-        table = table.noting(
-            f"left out {counted(len(titles), 'line')} above the table ({shown(titles[0][0])})."
-        )
-    if is_header(first, sample[start + 1 :], options):
-        table = replace(_without_repeated_header(table), first_row=start + 2)
-    else:
-        table = header_as_row(table, start + 1)
-    return _without_blank_rows(table)
-
-
-def _has_row_names(header: Row, below: Sequence[Row]) -> bool:
+def has_row_names(cells: pd.DataFrame) -> bool:
     """R's write.table gives no heading, not even an empty one, to its column of row names."""
+    header, *below = _top(cells)
     rows = [row for row in below if filled(row)]
     # Rows that a decimal comma has lengthened look much the same, but have their own item ids.
     numbered = all(row[0].isdecimal() for row in rows) and best_matches(header, ANNOTATOR)
     return (
         len(rows) > 1
         and bool(numbered or not best_matches(header, ITEM))
-        and all(len(row) == len(header) + 1 and row[-1].strip() for row in rows)
+        and all(row[-1].strip() for row in rows)
         and len({row[0] for row in rows}) == len(rows)
     )
 
 
+def build_table(source: str, cells: pd.DataFrame, start: int, options: Options) -> Table:
+    """The table that begins at `start` among all the `cells` of a sheet or a text file."""
+    above = cells[:start].to_numpy().tolist() if start else []
+    used = [c for _, c in cells[start:].items() if c.iloc[0].strip() or not is_blank(c).all()]
+    if not used:
+        raise InputError(f"{source} is empty.")
+    cells = pd.concat(map(unescape, used), axis=1)
+    first, *below = _top(cells)
+    frame = cells[1:].set_axis(list(first), axis=1).set_axis(cells.index[1:] + 1)
+    table = Table(source, frame, first_row=start + 2)
+    if titles := [filled(row) for row in above if filled(row)]:
+        table = table.noting(
+            f"left out {counted(len(titles), 'line')} above the table ({shown(titles[0][0])})."
+        )
+    if is_header(first, below, options):
+        return _without_blank_rows(_without_repeated_header(table))
+    return _without_blank_rows(header_as_row(table, start + 1))
+
+
 def header_as_row(table: Table, row: int) -> Table:
     """The table of a file that turns out to have no header. Its columns go by number."""
-    return replace(
-        table,
-        names=tuple(str(place + 1) for place in range(len(table.names))),
-        columns=tuple(
-            concatenate([pa.array([name]), column])
-            for name, column in zip(table.names, table.columns, strict=True)
-        ),
-        rows=np.append(row, table.rows),
-        first_row=row,
-        has_header=False,
-    )
+    numbers = [str(place + 1) for place in range(len(table.names))]
+    first = pd.DataFrame([table.names], [row], numbers, TEXT)
+    frame = pd.concat([first, table.frame.set_axis(numbers, axis=1)])
+    return replace(table, frame=frame, first_row=row, has_header=False)
 
 
 def _without_repeated_header(table: Table) -> Table:
@@ -148,7 +149,7 @@ def _without_repeated_header(table: Table) -> Table:
         return table
     repeats = np.ones(len(table), bool)
     for name, column in zip(table.names, table.columns, strict=True):
-        repeats &= as_mask(pc.equal(trimmed(column), name))
+        repeats &= np.asarray(trimmed(column) == name)
         if not repeats.any():
             return table
     note = f"left out {counted(repeats.sum(), 'repeat')} of the header."
@@ -156,7 +157,7 @@ def _without_repeated_header(table: Table) -> Table:
 
 
 def _without_blank_rows(table: Table) -> Table:
-    blank = table.blank_rows()
+    blank = blank_rows(table.frame)
     if inside := int(np.trim_zeros(~blank, "b").size - (~blank).sum()):
         table = table.noting(f"left out {counted(inside, 'empty row')}.")
     return table.without_rows(blank)

@@ -17,10 +17,10 @@ from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables import workbook
-from idnt_jax.readers.tables.decoding import to_utf8
+from idnt_jax.readers.tables.decoding import decode
 from idnt_jax.readers.tables.delimited import read_delimited
 from idnt_jax.readers.tables.records import Records, as_table, looks_like_json, read_records
-from idnt_jax.readers.tables.table import Table, from_columns, from_frame
+from idnt_jax.readers.tables.table import Table, from_frame
 from idnt_jax.readers.tables.unpacking import read_bytes
 
 _NPY_MAGIC = b"\x93NUMPY"
@@ -49,14 +49,14 @@ def load(path: Path, options: Options) -> Table | Records | np.ndarray:
         return workbook.read_workbook(data, source, options)
     if re.match(rb"\x80[\x02-\x05]", data):
         raise InputError(f"{source} is a pickle, which can run code. Save it as CSV or Parquet.")
-    data, notes = to_utf8(data, source, options)
-    if fence := re.match(rb"```\w*", data):  # A table copied from a Markdown page.
-        data = data[fence.end() :].rstrip().removesuffix(b"```")
-    if re.match(rb"\s*<(\?xml|!doctype|html)|%PDF", data, re.IGNORECASE):
+    text, notes = decode(data, source, options)
+    if fence := re.match(r"```\w*", text):  # A table copied from a Markdown page.
+        text = text[fence.end() :].rstrip().removesuffix("```")
+    if re.match(r"\s*<(\?xml|!doctype|html)|%PDF", text, re.IGNORECASE):
         raise InputError(f"{source} is a page or a document, not a table. Export it as CSV.")
-    if looks_like_json(data):
-        return replace(read_records(data, source), notes=notes)
-    table = read_delimited(data, source, options)
+    if looks_like_json(text):
+        return replace(read_records(text, source), notes=notes)
+    table = read_delimited(text, source, options)
     return replace(table, notes=notes + table.notes)
 
 
@@ -73,11 +73,11 @@ def open_source(source: Any, options: Options) -> Table | np.ndarray | None:
 
 
 def table_in_memory(source: Any, name: str) -> Table | None:
-    if isinstance(source, pd.DataFrame):
-        return from_frame(source, name)
-    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):  # Arrow, Polars.
-        return replace(_from_arrow(pa.table(source), name), in_memory=True)
-    return None
+    if not isinstance(source, pd.DataFrame):
+        if not (hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")):
+            return None
+        source = pa.table(source).to_pandas(types_mapper=pd.ArrowDtype)  # Arrow, Polars.
+    return replace(from_frame(source, name, first_row=0), in_memory=True)
 
 
 def require_rows(table: Table) -> None:
@@ -108,22 +108,12 @@ def _read_npy(file: Path | io.BytesIO, source: str) -> np.ndarray:
 
 
 def _read_parquet(data: bytes, source: str) -> Table:
-    from pyarrow.parquet import ParquetFile
+    from pyarrow.parquet import read_metadata
 
     try:
-        file = ParquetFile(pa.BufferReader(data))
-        limits.check_table_size(file.metadata.num_rows, file.metadata.num_columns, source)
-        return _from_arrow(file.read(), source)
+        size = read_metadata(io.BytesIO(data))
+        limits.check_table_size(size.num_rows, size.num_columns, source)
+        frame = pd.read_parquet(io.BytesIO(data), dtype_backend="pyarrow")
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source} is a damaged or incomplete Parquet file: {error}") from None
-
-
-def _from_arrow(table: pa.Table, source: str) -> Table:
-    columns = list(zip(table.column_names, table.columns, strict=True))
-    # pandas keeps an evenly spaced index as metadata rather than as a column.
-    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
-        if isinstance(index, dict):
-            ids = np.arange(index["start"], index["stop"], index["step"])
-            if len(ids) == len(table) and (index["name"] or index["start"] or index["step"] != 1):
-                columns.insert(0, (str(index["name"] or ""), pa.array(ids)))
-    return from_columns(source, columns)
+    return from_frame(frame, source, first_row=1)

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.names import ANNOTATOR, best_matches, count_known
-from idnt_jax.readers.tables.cells import Cells, as_cells, value_text
-from idnt_jax.readers.tables.table import Table, from_columns
+from idnt_jax.readers.tables.columns import as_text, value_text
+from idnt_jax.readers.tables.table import Table
 
 Record = dict[str, Any]
 
-_COMMENTS = rb"(?:\s*//[^\r\n]*[\r\n])*"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
@@ -31,16 +30,13 @@ class Records:
     notes: tuple[str, ...] = ()
 
 
-def looks_like_json(data: bytes) -> bool:
-    return bool(re.match(_COMMENTS + rb'\s*(\{\s*["}\']|\[\s*([\[\]{"]|-?\d[\d.]*\s*,))', data))
+def looks_like_json(text: str) -> bool:
+    return bool(re.match(r"""(\s*//.*\n)*\s*(\{\s*["}']|\[\s*([\[\]{"]|-?\d[\d.]*\s*,))""", text))
 
 
-def read_records(data: bytes, source: str) -> Records:
-    limits.check_limit(_depth(data), limits.MAX_JSON_DEPTH, "levels of JSON nesting", source)
-    text = data.decode()
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    values, lines = _parse(text, source)
+def read_records(text: str, source: str) -> Records:
+    limits.check_limit(_depth(text), limits.MAX_JSON_DEPTH, "levels of JSON nesting", source)
+    values, lines = _parse(text.replace("\r\n", "\n").replace("\r", "\n"), source)
     if len(values) == 1:
         values = _rows_of(values[0])
         lines = list(range(1, len(values) + 1))
@@ -53,9 +49,9 @@ def read_records(data: bytes, source: str) -> Records:
     return Records(source, values, np.array(lines))
 
 
-def _depth(data: bytes) -> int:
+def _depth(text: str) -> int:
     """The deepest nesting, found without recursion so that no file can exhaust the stack."""
-    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    unescaped = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b""), np.uint8)
     quotes = marks == ord('"')
     brackets = marks[~(np.logical_xor.accumulate(quotes) | quotes)]
@@ -64,20 +60,19 @@ def _depth(data: bytes) -> int:
 
 
 def _parse(text: str, source: str) -> tuple[list[Any], list[int]]:
-    """Every top-level value, and the line on which it starts."""
-    decode, gap = json.JSONDecoder(strict=False).raw_decode, re.compile(r"(?:\s+|//.*)*")
-    values, lines, line, start, end = [], [], 1, 0, 0
-    while (position := gap.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", start, position)
-        start = position
-        try:
-            value, end = decode(text, start)
-        except (ValueError, RecursionError) as error:
-            line, cause = getattr(error, "lineno", line), getattr(error, "msg", error)
-            where = f"{source}, line {line}, character {getattr(error, 'colno', 1)}"
-            raise InputError(f"{where}: this is not valid JSON ({cause}).") from None
-        values.append(value)
-        lines.append(line)
+    """The whole document or, in JSON Lines, each line's value, with the lines' numbers."""
+    # Long ids stay text, since pandas makes floats of the integers in a column with gaps.
+    decoder = json.JSONDecoder(strict=False, parse_int=lambda s: s if len(s) > 15 else int(s))
+    is_lines = re.match(r"\s*\{.*\}\s*\n\s*[\[{]", text)
+    values, lines = [], []
+    for line, part in enumerate(text.split("\n") if is_lines else [text], 1):
+        if part.strip():
+            try:
+                values.append(decoder.decode(part))
+            except json.JSONDecodeError as error:
+                where = f"{source}, line {line + error.lineno - 1}, character {error.colno}"
+                raise InputError(f"{where}: this is not valid JSON ({error.msg}).") from None
+            lines.append(line)
     return values, lines
 
 
@@ -111,25 +106,17 @@ def _rows_of(document: Any) -> list[Any]:
     return [document]
 
 
-def text_columns(objects: Sequence[Record]) -> dict[str, Cells]:
+def flattened(objects: list[Record]) -> pd.DataFrame:
+    """{'meta': {'id': 1}} has the column 'meta.id'."""
+    try:
+        return pd.json_normalize(objects)
+    except UnicodeEncodeError:  # Half of an emoji, where a text was cut short.
+        return pd.json_normalize(json.loads(value_text(objects)))
+
+
+def text_columns(objects: list[Record]) -> dict[str, pd.Series]:
     """Each field of the objects, nested ones included, as a column of text."""
-    rows = [flatten(record) for record in objects]
-    return {name: as_cells([value_text(row.get(name)) for row in rows]) for name in fields(rows)}
-
-
-def fields(objects: Sequence[Record]) -> list[str]:
-    return list(dict.fromkeys(name for record in objects for name in record))
-
-
-def flatten(record: Record, prefix: str = "") -> Record:
-    """{'meta': {'id': 1}} as {'meta.id': 1}. pandas.json_normalize would round long ids."""
-    flat = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            flat.update(flatten(value, f"{prefix}{key}."))
-        else:
-            flat[prefix + key] = value
-    return flat
+    return {str(name): as_text(column) for name, column in flattened(objects).items()}
 
 
 def _one_row_per_answer(records: Records) -> tuple[list[Record], np.ndarray]:
@@ -155,10 +142,6 @@ def _one_row_per_answer(records: Records) -> tuple[list[Record], np.ndarray]:
 
 def as_table(records: Records) -> Table:
     rows, numbers = _one_row_per_answer(records)
-    if any(isinstance(value, dict) for row in rows for value in row.values()):
-        rows = [flatten(row) for row in rows]
-    names = fields(rows)
-    limits.check_table_size(len(rows), len(names), records.source)
-    columns = [(name, as_cells([row.get(name) for row in rows])) for name in names]
-    table = from_columns(records.source, columns)
-    return replace(table, rows=numbers, notes=records.notes) if columns else table
+    n_fields = len({name for row in rows for name in row})
+    limits.check_table_size(len(rows), n_fields, records.source)
+    return Table(records.source, flattened(rows).set_axis(pd.Index(numbers)), records.notes)

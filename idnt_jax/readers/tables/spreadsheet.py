@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-
-from idnt_jax.readers.tables.cells import is_text
 
 # Leading apostrophes are part of the pattern, so that a cell which already looks escaped gains
 # one more and `unescape` is an exact inverse.
 _FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _PLAIN_NUMBER = r"^'*[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
+_TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _CELLS_PER_CHUNK = 2_000_000
 
 
@@ -32,12 +32,12 @@ def escape(cells: pa.Array) -> pa.Array:
     return pc.if_else(risky, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
 
 
-def unescape(cells: pa.Array) -> pa.Array:
+def unescape(cells: pd.Series) -> pd.Series:
     """Undo `escape`."""
-    quoted = pc.starts_with(cells, "'")
+    quoted = pc.starts_with(pa.array(cells.array), "'")
     if not pc.any(quoted).as_py():
         return cells
-    return pc.if_else(pc.and_(quoted, _is_formula(cells)), pc.utf8_slice_codeunits(cells, 1), cells)
+    return cells.mask(np.asarray(pc.and_(quoted, _is_formula(pa.array(cells)))), cells.str[1:])
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -72,7 +72,9 @@ def _quote(cells: pa.Array) -> pa.Array:
 def _lines(batch: pa.RecordBatch) -> pa.Buffer:
     """The CSV text of a batch. Arrow's own writer would put quotes around every text cell."""
     cells = [
-        _quote(escape(column.cast(pa.string()))) if is_text(column) else column.cast(pa.string())
+        _quote(escape(column.cast(pa.string())))
+        if column.type in _TEXT
+        else column.cast(pa.string())
         for column in batch.columns
     ]
     rows = pc.binary_join_element_wise(*cells, ",", null_handling="replace")

@@ -6,16 +6,17 @@ import io
 import re
 import zipfile
 import zlib
+from datetime import datetime
 from typing import Any
 
-import pyarrow as pa
+import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.names import count_known, name_key
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.cells import value_text
-from idnt_jax.readers.tables.header import SAMPLE_ROWS, build_table, filled, find_start
+from idnt_jax.readers.tables.columns import TEXT, value_text
+from idnt_jax.readers.tables.header import blank_rows, build_table, find_start
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import examples, shown
 
@@ -24,26 +25,24 @@ MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def read_workbook(data: bytes, source: str, options: Options) -> Table:
     """The one sheet that holds a table, or the one that `options` names."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError
 
     try:
         _check_extents(data, source)
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {
-            name: _rows(workbook.get_sheet_by_name(name))
-            for name in _candidates(workbook.sheet_names, source, options)
-        }
+        with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
+            names = list(map(str, book.sheet_names))
+            sheets = {name: _cells(book, name) for name in _candidates(names, source, options)}
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"{source} cannot be read as a workbook: {error}.") from None
     tables = {
-        name: _sheet_table(rows, source, options)
-        for name, rows in sheets.items()
-        if any(map(filled, rows))
+        name: build_table(source, cells, find_start(cells), options)
+        for name, cells in sheets.items()
+        if not blank_rows(cells).all()
     }
     if not tables:
         raise InputError(f"{source} is empty.")
     chosen = _choose(tables, source, options)
-    if others := [name for name in workbook.sheet_names if name != chosen]:
+    if others := [name for name in names if name != chosen]:
         return tables[chosen].noting(f"read the sheet {shown(chosen)}, not {examples(others)}.")
     return tables[chosen]
 
@@ -75,23 +74,20 @@ def _candidates(names: list[str], source: str, options: Options) -> list[str]:
     return named or names
 
 
-def _rows(sheet: Any) -> list[list[str]]:
-    rows = [[value_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+def _cells(book: pd.ExcelFile, sheet: str) -> pd.DataFrame:
+    cells = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False).map(_cell_text)
     # A cell merged downwards, such as an item beside its several labels, holds for each row.
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        for row in rows[top + 1 : bottom + 1]:
-            if left == right < len(row):
-                row[left] = rows[top][left]
-    return rows
+    for (top, left), (bottom, right) in book.book.get_sheet_by_name(sheet).merged_cell_ranges or ():
+        if left == right < cells.shape[1] and top < len(cells):
+            cells.iloc[top : bottom + 1, left] = cells.iloc[top, left]
+    return cells.astype(TEXT)
 
 
-def _sheet_table(rows: list[list[str]], source: str, options: Options) -> Table:
-    top = next(place for place, row in enumerate(rows) if filled(row))
-    sample = rows[: top + SAMPLE_ROWS]
-    start = find_start(sample)
-    body = rows[start + 1 :]
-    columns = [pa.array([row[p] for row in body], pa.string()) for p in range(len(rows[0]))]
-    return build_table(source, sample, start, columns, options)
+def _cell_text(value: Any) -> str:
+    """pandas gives every date a time of day."""
+    return (
+        str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else value_text(value)
+    )
 
 
 def _choose(tables: dict[str, Table], source: str, options: Options) -> str:

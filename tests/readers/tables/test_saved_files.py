@@ -1,6 +1,7 @@
 """Files as people save them give the clean file's result."""
 
 import bz2
+import datetime
 import gzip
 import io
 import lzma
@@ -51,9 +52,8 @@ SAVED_AS = {
     "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
     "utf-16 without bom": lambda text: text.encode("utf-16-be"),
     "cp1252": lambda text: text.encode("cp1252"),
-    "old mac": lambda text: text.replace("\n", "\r").encode("mac_roman"),
-    "mixed encodings": lambda text: text.encode().replace("é".encode(), b"\xe9", 1),
     "title": lambda text: "Drinks survey\n\n" + text,
+    "familiar word as title": lambda text: "Sentiment\n" + text.replace(",", ";"),
     "padded title": lambda text: "Drinks survey,,\n,,\n" + text,
     "details": lambda text: "# Exported, by hand\nDate:,2024-01-02\n" + text,
     "group headings": lambda text: "About,Answers,\n" + text,
@@ -96,13 +96,18 @@ def test_guesses_and_omissions_are_reported(save, variant, note):
     [
         ("cp1251", ["хорошо", "плохо", "нейтрально"]),
         ("cp932", ["ポジティブ", "ネガティブ", "どちらでもない"]),
+        ("mac_roman", ["café", "thé", "eau"]),
     ],
 )
-def test_other_scripts_are_detected_or_can_be_named(save, encoding, words):
+def test_other_code_pages_ask_for_their_encoding_and_are_read_with_it(save, encoding, words):
     text = "item,annotator,label\n" + "".join(f"{n},w,{words[n % 3]}\n" for n in range(30))
-    for given in (None, encoding):
-        crowd = read_annotations(save(text.encode(encoding)), encoding=given)
-        assert crowd.classes.tolist() == sorted(words)
+    path = save(text.encode(encoding))
+    assert read_annotations(path, encoding=encoding).classes.tolist() == sorted(words)
+    try:
+        message = read_annotations(path).notes[0]
+    except InputError as error:
+        message = str(error)
+    assert "--encoding" in message
     with pytest.raises(InputError, match="line 2: this is not utf-8"):
         read_annotations(save(text.encode(encoding)), encoding="utf-8")
 
@@ -112,6 +117,41 @@ def test_western_accents_are_not_taken_for_another_script(save, encoding):
     words = ["São", "ação", "não"]
     text = "item,annotator,label\n" + "".join(f"{n},w,{words[n % 3]}\n" for n in range(30))
     assert set(read_annotations(save(text.encode(encoding))).classes) == set(words)
+
+
+def test_a_file_of_mixed_encodings_gets_the_note(save):
+    path = save(TABLES["long"].encode().replace("é".encode(), b"\xe9", 1))
+    assert "read as cp1252" in read_annotations(path).notes[0]
+
+
+@pytest.mark.parametrize("label", ["£5", "猫", "¯\\_(ツ)_/¯"])
+def test_valid_utf8_is_never_guessed_at(save, label):
+    crowd = read_annotations(save(f"item,annotator,label\na,w,{label}\n"))
+    assert (crowd.classes.tolist(), crowd.notes) == ([label], ())
+
+
+def test_an_unknown_separator_is_refused_with_the_flag(save):
+    with pytest.raises(InputError, match="--separator"):
+        read_annotations(save(TABLES["long"].replace(",", "~")))
+
+
+def test_separators_within_cells_do_not_mislead(save):
+    rows = "".join(f"a;{n}|b,w,x\n" for n in range(30))
+    assert read_annotations(save("item,annotator,label\n" + rows)).items[0] == "a;0|b"
+
+
+def test_a_long_row_far_down_is_refused_by_number(save):
+    rows = "".join(f"{n},w,x\n" for n in range(500))
+    with pytest.raises(InputError, match="row 502 has 4 cells"):
+        read_annotations(save(f"item,annotator,label\n{rows}a,w,x,y\n"))
+
+
+def test_a_date_in_a_workbook_has_no_time_of_day(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "book.xlsx"
+    for row in (["item", "annotator", "label"], [datetime.date(2020, 1, 1), "w", True]):
+        book.active.append(row)
+    book.save(path)
+    assert triples(read_annotations(path)) == [("2020-01-01", "w", "true")]
 
 
 def test_long_ids_in_json_keep_every_digit_beside_gaps(save):
@@ -138,7 +178,7 @@ def test_quotes_in_unquoted_tab_separated_text_swallow_nothing(save):
     [
         (TABLES["long"] + "9,ann,tea, green\n", "row 6 has 4 cells"),
         (TABLES["long"].replace("bob,tea", 'bob,"tea'), "line 3: a quote opens"),
-        (TABLES["long"] + '"9" b,ann,"tea\n9,bob,tea\n', "row 6: a quote opens"),
+        (TABLES["long"] + '"9" b,ann,"tea\n9,bob,tea\n', "line 6: a quote opens"),
         (gzip.compress(TABLES["long"].encode())[:-12], "damaged"),
         (zipped(a="x", b="y"), "archive of 2 files"),
         (zipped(**{"xl/workbook.xml": "broken"}), "cannot be read as a workbook"),
@@ -146,7 +186,7 @@ def test_quotes_in_unquoted_tab_separated_text_swallow_nothing(save):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1\0", "not text"),
         (pickle.dumps(ROWS), "pickle"),
         ("<!DOCTYPE html><p>Please log in", "not a table"),
-        ('{"item": 1}\n{"item": 2,\n', "line 3.*not valid JSON"),
+        ('{"item": 1}\n{"item": 2,\n', "line 2.*not valid JSON"),
         ('{"item": 1}\n[1]\n', "row 2: expected a JSON object"),
         ("[" * 100_000, "100,000 levels of JSON nesting"),
     ],

@@ -17,7 +17,7 @@ def test_formulas_are_escaped_and_plain_numbers_are_not():
 
 def test_unescape_is_the_exact_inverse():
     texts = ["".join(chars) for n in range(5) for chars in itertools.product("'=-1 \té", repeat=n)]
-    assert unescape(escape(pa.array(texts))).to_pylist() == texts
+    assert unescape(escape(pa.array(texts)).to_pandas()).tolist() == texts
 
 
 def test_cells_survive_a_standard_csv_reader(tmp_path, monkeypatch):
