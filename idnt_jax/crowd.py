@@ -31,6 +31,8 @@ class Crowd:
     notes: tuple[str, ...] = ()
     #: The column that the user named as the item's id. Features, texts and gold may share it.
     item_column: str | None = None
+    #: If the classes are ratings, in their order: the value of each, [K].
+    scale: np.ndarray | None = None
 
     @classmethod
     def from_codes(
@@ -73,6 +75,13 @@ class Crowd:
     def n_annotations(self) -> int:
         return len(self.item)
 
+    @property
+    def places(self) -> np.ndarray | None:
+        """`scale` as float32 that rises from 0, in units of the usual step between two ratings."""
+        if self.scale is None:
+            return None
+        return ((self.scale - self.scale[0]) / np.median(np.diff(self.scale))).astype(np.float32)
+
     @cached_property
     def labels_per_item(self) -> np.ndarray:
         return np.bincount(self.item, minlength=self.n_items)
@@ -101,10 +110,10 @@ class Crowd:
             gold=None if self.gold is None else self.gold[rows],
         )
 
-    def vote_counts(self) -> np.ndarray:
+    def vote_counts(self, weight: np.ndarray | None = None) -> np.ndarray:
         """How many annotators gave each class to each item: float32 [N, K]."""
         counts = np.zeros((self.n_items, self.n_classes), np.float32)
-        np.add.at(counts, (self.item, self.label), np.float32(1))
+        np.add.at(counts, (self.item, self.label), np.float32(1) if weight is None else weight)
         return counts
 
     def majority_vote(self, seed: int = 0) -> np.ndarray:

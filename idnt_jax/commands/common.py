@@ -1,6 +1,7 @@
 """What every command shares: error handling, and a few flags."""
 
 import argparse
+import csv
 import gc
 import math
 import os
@@ -117,3 +118,28 @@ def add_item_flags(parser: argparse.ArgumentParser, required: bool) -> argparse.
         "--encoder", metavar="NAME", help="a huggingface.co name or a folder, for texts or images"
     )
     return group
+
+
+def add_order_flags(parser: argparse.ArgumentParser) -> None:
+    """Both set `ordered`, as `fit` takes it."""
+    group = parser.add_argument_group("ratings")
+    group.add_argument(
+        "--ordered",
+        action=_Ordered,
+        nargs=0,
+        default=False,
+        help="the classes are numbers on a scale",
+    )
+    group.add_argument(
+        "--order",
+        dest="ordered",
+        type=lambda text: next(csv.reader([text], skipinitialspace=True), [""]),
+        default=False,
+        metavar="LOW,MID,HIGH",
+        help="the classes are words on a scale, in this order",
+    )
+
+
+class _Ordered(argparse.Action):
+    def __call__(self, parser: object, namespace: argparse.Namespace, *_: Any, **__: Any) -> None:  # type: ignore[override]
+        namespace.ordered = namespace.ordered or True  # an --order says more, wherever it stands

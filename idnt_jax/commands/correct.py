@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from idnt_jax.commands.common import add_item_flags, add_seed_flag
+from idnt_jax.commands.common import add_item_flags, add_order_flags, add_seed_flag
 from idnt_jax.commands.distributed import add_host_flags
 from idnt_jax.commands.reading import add_reading_flags, read_from_flags
 from idnt_jax.errors import InputError
@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="P",
         help="choose the threshold on random gold labels, with a guarantee",
     )
+    add_order_flags(parser)
     add_reading_flags(parser)
     add_host_flags(parser)
 
@@ -53,8 +54,8 @@ def run(args: argparse.Namespace) -> None:
         locate,
     )
 
-    if args.model and (args.method or args.image_size):
-        raise InputError("A saved model has its own method and image size; leave those flags out.")
+    if args.model and (args.method or args.image_size or args.ordered):
+        raise InputError("A saved model has its own method, image size and order. Leave them out.")
     inputs = (*args.annotations, args.features, args.texts, args.gold)
     check_inputs_survive(inputs, (locate(args.out) / f"{name}.csv" for name in TABLES))
     _once(args, lambda: check_destination(args.out, SUMMARY, args.overwrite))
@@ -83,6 +84,7 @@ def _correct(args: argparse.Namespace) -> None:
         choices |= {
             "method": args.method or "idnt-cf",
             "seed": args.seed,
+            "ordered": args.ordered,
             "image_size": args.image_size,
         }
         try:

@@ -11,8 +11,8 @@ from idnt_jax.crowd import Crowd
 INTERVAL = 0.95
 #: Nobody is flagged on fewer labels than this.
 MIN_LABELS_TO_FLAG = 10
-#: A flagged annotator's whole interval lies below this share of the way from chance to perfect.
-MAX_KAPPA_TO_FLAG = 0.4
+#: A flagged annotator's informedness is surely under this: 0 is guessing, and 1 is perfect.
+MAX_INFORMEDNESS = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +32,7 @@ class AnnotatorScores:
     crowd_accuracy: float
 
 
-def score_annotators(
-    crowd: Crowd, log_posterior: np.ndarray, class_shares: np.ndarray
-) -> AnnotatorScores:
+def score_annotators(crowd: Crowd, log_posterior: np.ndarray) -> AnnotatorScores:
     """Score each annotation by the posterior probability p that it is right.
 
     The interval is Jeffreys', on a sample size reduced by the missing-information principle:
@@ -57,13 +55,39 @@ def score_annotators(
     low = np.minimum(betaincinv(*shape, (1 - INTERVAL) / 2), accuracy)
     high = np.maximum(betaincinv(*shape, (1 + INTERVAL) / 2), accuracy)
 
-    chance = total(class_shares[crowd.label]) / divisor
+    posterior = np.exp(log_posterior)
+    chance = total(posterior.mean(0, dtype=float)[crowd.label]) / divisor
     crowd_accuracy = float(n_right.sum() / max(crowd.n_annotations, 1))
     # Failing to beat chance is not enough: the labels must also rule out being any good, and
     # being as good as the crowd, which may itself be close to chance on a hard task.
-    ceiling = np.minimum(chance + MAX_KAPPA_TO_FLAG * (1 - chance), crowd_accuracy)
-    flagged = (n >= MIN_LABELS_TO_FLAG) & (low <= chance) & (high < np.maximum(ceiling, chance))
+    informedness, margin = _informedness(crowd, posterior, accuracy, n_effective)
+    ceiling = np.clip(n @ informedness / max(crowd.n_annotations, 1), 0.1, MAX_INFORMEDNESS)
+    flagged = (n >= MIN_LABELS_TO_FLAG) & (low <= chance) & (informedness + margin < ceiling)
 
     accuracy[n == 0] = chance[n == 0] = np.nan
     low[n == 0], high[n == 0] = 0, 1
     return AnnotatorScores(n, n_effective, accuracy, low, high, chance, flagged, crowd_accuracy)
+
+
+def _informedness(
+    crowd: Crowd, posterior: np.ndarray, accuracy: np.ndarray, n_effective: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far an annotator's answers follow the class, and the margin of error of that, [R].
+
+    With two classes it is Youden's sensitivity + specificity − 1, which is the same however rare a
+    class is, and is 0 for someone who always gives one answer.
+    """
+    from scipy import sparse
+
+    def mean_by_annotator(columns: np.ndarray, width: int) -> sparse.csr_array:
+        share = 1 / np.bincount(crowd.annotator).astype(np.float32)[crowd.annotator]
+        return sparse.csr_array((share, (crowd.annotator, columns)), (crowd.n_annotators, width))
+
+    classes = mean_by_annotator(crowd.item, crowd.n_items) @ posterior
+    answers = mean_by_annotator(crowd.label, crowd.n_classes)
+    variety = np.maximum(1 - np.square(classes).sum(1), 1e-6)
+    informedness = (accuracy - (answers * classes).sum(1)) / variety
+    # Where a class is rare, only its few items tell. The last term covers those who never vary.
+    telling = np.maximum(n_effective * variety, 1e-6)
+    spread = np.maximum(1 - (answers * answers).sum(1), 0)
+    return informedness.clip(-1, 1), 2 * np.sqrt(spread / telling) + 3 / telling

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.findings.agreement import krippendorff_alpha
 from idnt_jax.findings.annotators import AnnotatorScores, score_annotators
 from idnt_jax.findings.confusion import Confusions, count_confusions
 from idnt_jax.findings.guarantee import Guarantee
@@ -45,6 +46,10 @@ class Findings:
     bounds: dict[str, float] | None = None
     texts: Sequence[str] | None = None
     images: Sequence[Path] | None = None
+    #: `n_items` gold items, and how many of them are `model_right` and `vote_right`.
+    gold_check: dict[str, float] | None = None
+    #: The annotator model's own log-posterior. The discount would blur annotators' differences.
+    undiscounted: np.ndarray | None = None
 
     def _blocks(self) -> Iterator[np.ndarray]:
         """The log-posterior, a few rows at a time, so that temporaries stay small."""
@@ -103,10 +108,8 @@ class Findings:
         return (self.majority != MISSING) & (self.majority != self.label)
 
     @cached_property
-    def class_shares(self) -> np.ndarray:
-        """The expected share of the items that is in each class: [K]."""
-        totals = [np.exp(block).sum(0, dtype=np.float64) for block in self._blocks()]
-        return np.sum(totals, axis=0) / self.crowd.n_items
+    def alpha(self) -> float:
+        return krippendorff_alpha(self.crowd)
 
     @cached_property
     def confusions(self) -> Confusions:
@@ -114,7 +117,25 @@ class Findings:
 
     @cached_property
     def annotator_scores(self) -> AnnotatorScores:
-        return score_annotators(self.crowd, self.log_posterior, self.class_shares)
+        own = self.log_posterior if self.undiscounted is None else self.undiscounted
+        return score_annotators(self.crowd, own)
+
+    @cached_property
+    def copiers(self) -> list[np.ndarray]:
+        """The groups of annotators who hand in the same answers, the largest first."""
+        from scipy.sparse.csgraph import connected_components
+
+        from idnt_jax.methods.dependence import find_copies
+
+        group = connected_components(find_copies(self.crowd) >= 0.5, directed=False)[1]
+        groups = (np.flatnonzero(group == g) for g in np.flatnonzero(np.bincount(group) > 1))
+        return sorted(groups, key=len, reverse=True)
+
+    @cached_property
+    def copies_of(self) -> dict[int, np.ndarray]:
+        """For each annotator in such a group, the names of the others."""
+        names = self.crowd.annotators
+        return {int(r): names[group[group != r]] for group in self.copiers for r in group}
 
     @cached_property
     def review(self) -> ReviewQueue:

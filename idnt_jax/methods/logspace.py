@@ -27,9 +27,11 @@ def mean_loss(log_probs: np.ndarray, labels: np.ndarray) -> float:
     return float(-log_probs[np.arange(len(labels)), labels].mean()) if len(labels) else np.inf
 
 
-def spread_sample(count: int, cells_each: int, budget: int = 400_000) -> np.ndarray:
+def spread_sample(
+    count: int, cells_each: int, budget: int = 400_000, least: int = 2_000
+) -> np.ndarray:
     """All of `count` rows, or as many as the budget of cells allows, the same on every call."""
-    size = max(budget // cells_each, 2_000)
+    size = max(budget // cells_each, least)
     if count <= size:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, size, replace=False))

@@ -10,6 +10,7 @@ from typing import Any
 import flax.linen as nn
 import numpy as np
 
+from idnt_jax.core.counts import Counts
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.methods.ensemble import Ensemble
@@ -26,6 +27,8 @@ Observer = Callable[[np.ndarray, np.ndarray], dict[str, float]]
 
 #: The log-probability left to the other classes of an item whose class is known.
 RULED_OUT = -30.0
+#: Features, and instance terms, are used only if they add this much held-out log-likelihood.
+MIN_GAIN = 5.0
 
 
 def clamp_to_gold(scores: np.ndarray, gold: np.ndarray, ruled_out: float = RULED_OUT) -> np.ndarray:
@@ -52,6 +55,8 @@ class Problem:
     groups: np.ndarray | None = None
     #: Lets an experiment score accepted labels as they change, without the method seeing the truth.
     observer: Observer | None = None
+    #: Marks the gold labels [N] that were drawn at random, unlike control questions.
+    sampled: np.ndarray | None = None
 
     @property
     def inputs(self) -> Inputs:
@@ -144,3 +149,8 @@ class Fit:
     log_prior: np.ndarray | None = None
     #: What the method found or chose, for the summary.
     facts: dict[str, Any] = field(default_factory=dict)
+    #: What the user should know about the fit, in sentences.
+    notes: tuple[str, ...] = ()
+    #: From the default's annotator model: its posterior before the discount, and its counts.
+    undiscounted: np.ndarray | None = None
+    counts: Counts | None = None

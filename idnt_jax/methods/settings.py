@@ -47,10 +47,14 @@ class CrossFitting:
     #: On images it is left out of the rounds, and serves the closing epochs alone.
     mixup: bool = True
     instance_terms: bool = True
+    #: The share of an item's class that EM takes from its vote, where there are no features.
+    anchor: float = 0.3
     #: The switches below exist for the ablation.
     discriminant: bool = True
     even_classes: bool = True
     tempering: bool = True
+    copies: bool = True
+    selection: bool = True
 
 
 @dataclass(frozen=True)

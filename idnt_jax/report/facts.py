@@ -39,6 +39,9 @@ def facts(findings: Findings) -> dict[str, Any]:
         "n_to_review": (scored & ~findings.accepted).sum(),
         "n_changed": findings.changed.sum(),
         "changed_fraction": findings.changed.mean(),
+        "gold_check": findings.gold_check,
+        "ordered": crowd.scale is not None,
+        "krippendorff_alpha": findings.alpha,
         "calibrated": findings.calibrated,
         "confidence_note": confidence_note(findings),
         "estimated_accuracy": _mean(findings.confidence[scored]),
@@ -46,6 +49,7 @@ def facts(findings: Findings) -> dict[str, Any]:
         "estimated_annotator_accuracy": scores.crowd_accuracy,
         "no_better_than_chance": crowd.annotators[flagged].tolist(),
         "n_annotations_by_flagged": scores.n_annotations[flagged].sum(),
+        "copiers": [crowd.annotators[group].tolist() for group in findings.copiers],
         "commonest_confusions": commonest_mistakes(findings, 5),
         "guarantee": None if guarantee is None else asdict(guarantee),
         "bounds": None if bounds is None else {**bounds, "basis": MODEL_BASED},
@@ -73,9 +77,13 @@ def plain_words(findings: Findings) -> list[str]:
         )
     else:
         sentences.append("No label differs from the majority vote.")
+    if findings.gold_check:
+        sentences.append(_against_the_vote(findings.gold_check))
     if known["estimated_accuracy"] is not None:
         sentences.append(f"{_estimates(known)} {known['confidence_note']}")
     sentences.append(_flagged(known))
+    if known["copiers"]:
+        sentences.append(_copiers(known))
     return sentences
 
 
@@ -86,9 +94,9 @@ def confidence_note(findings: Findings) -> str:
     if findings.calibrated:
         gold = counted(int(findings.is_gold.sum()), "gold label")
         return f"The confidence is calibrated on {gold}."
-    note = "The confidence is the model's own and tends to be optimistic"
+    note = "The confidence is optimistic where the whole crowd shares a mistake"
     if findings.is_gold.any():
-        return f"{note}: it is not calibrated on the gold labels."
+        return f"{note}; it is not calibrated on the gold labels."
     return f"{note}; gold labels would calibrate it."
 
 
@@ -147,15 +155,35 @@ def _estimates(known: dict[str, Any]) -> str:
 def _flagged(known: dict[str, Any]) -> str:
     if not (annotators := known["no_better_than_chance"]):
         return "No annotator is flagged as no better than chance."
-    names = ", ".join(str(name) for name in annotators[:MAX_NAMED])
-    if len(annotators) > MAX_NAMED:
-        names += f" and {len(annotators) - MAX_NAMED:,} more"
     who = counted(len(annotators), "annotator does", "annotators do")
     share = percent(known["n_annotations_by_flagged"] / known["n_annotations"])
-    sentence = f"{who} no better than chance ({names}) and gave {share} of the labels."
+    sentence = f"{who} no better than chance ({_some(annotators)}) and gave {share} of the labels."
     if known["n_annotations_by_flagged"] > known["n_annotations"] / 2:
         sentence += " That is so many that the others may be copying each other; check with gold."
     return sentence
+
+
+def _copiers(known: dict[str, Any]) -> str:
+    groups = "; ".join(_some(group) for group in known["copiers"][:MAX_NAMED])
+    groups += "; and others" * (len(known["copiers"]) > MAX_NAMED)
+    who = counted(sum(map(len, known["copiers"])), "annotator")
+    effect = " Copies count once." * (known["method"] == "idnt-cf")
+    return f"{who} seem to copy each other, mistakes and all ({groups}).{effect}"
+
+
+def _against_the_vote(check: dict[str, float]) -> str:
+    model, vote = check["model_right"], check["vote_right"]
+    verdict = "the model did better" if model > vote else "the vote did better"
+    return (
+        f"Of {counted(check['n_items'], 'gold item')}, without seeing their gold labels, the model "
+        f"got {model:,} right and the majority vote {vote:,.10g}: "
+        f"{'they are level' if model == vote else verdict}."
+    )
+
+
+def _some(annotators: list[Any]) -> str:
+    names, more = ", ".join(map(str, annotators[:MAX_NAMED])), len(annotators) - MAX_NAMED
+    return f"{names} and {more:,} more" if more > 0 else names
 
 
 def _mean(values: np.ndarray) -> float | None:

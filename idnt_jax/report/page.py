@@ -141,6 +141,7 @@ def _annotator_row(findings: Findings, annotator: int) -> dict[str, Any]:
         "high": scores.high[annotator],
         "chance": scores.chance[annotator],
         "flagged": scores.no_better_than_chance[annotator],
+        "copies": list(findings.copies_of.get(annotator, ())),
         "mistake": None if mistake is None else crowd.classes[list(mistake)].tolist(),
         "matrix": _matrix(findings, matrix),
     }

@@ -10,9 +10,9 @@ from idnt_jax.findings.findings import Findings
 
 
 def labels_table(findings: Findings) -> pd.DataFrame:
-    """A row for every item, in the crowd's order."""
+    """A row for every item, in the crowd's order. Ratings also get their expected value."""
     crowd = findings.crowd
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "item": crowd.items,
             "label": _named(crowd.classes, findings.label),
@@ -24,6 +24,9 @@ def labels_table(findings: Findings) -> pd.DataFrame:
             "n_annotations": crowd.labels_per_item,
         }
     )
+    if crowd.scale is not None:
+        table["expected_value"] = np.exp(findings.log_posterior) @ crowd.scale
+    return table
 
 
 def probabilities_table(findings: Findings) -> pd.DataFrame:
@@ -47,6 +50,10 @@ def annotators_table(findings: Findings) -> pd.DataFrame:
             "accuracy_high": scores.high,
             "commonest_confusion": commonest_confusions(findings),
             "no_better_than_chance": scores.no_better_than_chance,
+            "copies": [
+                "; ".join(map(str, findings.copies_of.get(annotator, ()))) or None
+                for annotator in range(findings.crowd.n_annotators)
+            ],
         }
     )
 

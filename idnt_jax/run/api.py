@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import flax.linen as nn
@@ -39,6 +40,7 @@ def fit(
     seed: int = 0,
     checkpoints: Location | None = None,
     progress: bool = False,
+    ordered: bool | Sequence[Any] = False,
 ) -> Result:
     """Correct a crowd's labels and, given features, train a classifier.
 
@@ -57,6 +59,7 @@ def fit(
         seed: Decides the folds, the initial weights and the order of the batches.
         checkpoints: A folder to save progress in. The same call then resumes.
         progress: Show progress bars.
+        ordered: The classes are ratings: True if they are numbers, or else a list from low to high.
     """
     name, run = find_method(method)
     check_acceptance(threshold, target_precision)
@@ -66,7 +69,7 @@ def fit(
     if backbone is not None and source.kind is None:
         raise InputError("A backbone needs features, texts or images to work on.")
     backbone, seed = None if backbone is None else as_backbone(backbone), int(seed)
-    crowd, items, gold = gather(read_annotations(crowd), source, gold)
+    crowd, items, gold = gather(read_annotations(crowd), source, gold, ordered)
     check_crowd(crowd, source.kind is not None)
     decision = Decision.plan(crowd, gold, name, threshold, target_precision, name == "idnt-cf")
 

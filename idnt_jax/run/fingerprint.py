@@ -42,6 +42,7 @@ def fingerprint(problem: Problem) -> dict[str, Any]:
         "features": inputs and checksum(inputs.read(sample), *inputs.scaler),
         "backbone": problem.backbone and type(problem.backbone).__qualname__,
         "backbone_fields": backbone_fields(problem.backbone),
+        "ratings": None if crowd.scale is None else crowd.scale.tolist(),
         "seed": problem.seed,
     }
 

@@ -14,6 +14,7 @@ from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers.features import Features, align_features, match_columns, read_features
 from idnt_jax.readers.gold import read_gold
+from idnt_jax.readers.ordering import with_order
 from idnt_jax.readers.text_join import join_texts
 from idnt_jax.readers.texts import read_texts
 from idnt_jax.run.model import Predictor
@@ -129,7 +130,9 @@ class ItemSource:
         return replace(items, values=values, encoder=spec)
 
 
-def gather(crowd: Crowd, source: ItemSource, gold: Any) -> tuple[Crowd, Items, np.ndarray | None]:
+def gather(
+    crowd: Crowd, source: ItemSource, gold: Any, ordered: bool | Sequence[Any] = False
+) -> tuple[Crowd, Items, np.ndarray | None]:
     """The crowd, its items and the user's gold labels as class codes, all in one order."""
     if isinstance(gold, np.ndarray | list | tuple) and np.shape(gold) == (crowd.n_items,):
         # These go by position, and the join may reorder the items or add to them.
@@ -138,7 +141,7 @@ def gather(crowd: Crowd, source: ItemSource, gold: Any) -> tuple[Crowd, Items, n
         gold = dict(
             zip(crowd.items[known].tolist(), crowd.classes[codes[known]].tolist(), strict=True)
         )
-    crowd, items = source.join(crowd)
+    crowd, items = source.join(with_order(crowd, ordered))
     if gold is not None:
         crowd, gold = read_gold(gold, crowd, item=crowd.item_column)
     return crowd, items, gold

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
+from idnt_jax.core.counts import Counts
+from idnt_jax.core.em import Tally
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
-from idnt_jax.methods.cross_fitted.annotator_model import Counts
-from idnt_jax.methods.cross_fitted.beliefs import SHARE_PRIOR, Beliefs
-from idnt_jax.methods.cross_fitted.calibration import Calibration
+from idnt_jax.methods.calibration import Reweighing
+from idnt_jax.methods.cross_fitted.beliefs import EM_STEPS, Beliefs
+from idnt_jax.methods.cross_fitted.votes import with_cells
 from idnt_jax.methods.ensemble import Ensemble
-from idnt_jax.methods.logspace import normalise
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.readers.labels import label_key
 from idnt_jax.training.inputs import Inputs, Scaler
@@ -21,10 +23,6 @@ from idnt_jax.training.loop import Trainer
 
 if TYPE_CHECKING:
     from idnt_jax.encoders.encoder import EncoderSpec
-
-#: EM steps in which a new batch's annotators add to their saved record.
-ADAPTATION_STEPS = 8
-SHARE_STEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +51,15 @@ class Model:
     #: The annotators' record under the run's posterior.
     counts: Counts
     log_shares: np.ndarray
-    #: Applied in turn to a new batch's scores.
-    calibrations: tuple[Calibration, ...]
+    #: The probability that these annotators err together.
+    dependence: float
+    #: What a new batch's posterior goes through, and whether gold labels chose that.
+    reweighing: Reweighing | None
+    calibrated: bool
     #: None if the run had no features.
     predictor: Predictor | None
-    #: The name of the priors that turn the record into τ.
-    pooling: str
+    #: The classes' values, if they are ratings.
+    scale: np.ndarray | None
 
     def required_predictor(self) -> Predictor:
         if self.predictor is None:
@@ -83,29 +84,37 @@ class Model:
         gold = (
             None if crowd.gold is None else np.append(codes, MISSING)[crowd.gold].astype(np.int32)
         )
-        return replace(crowd, label=codes[crowd.label], classes=self.classes, gold=gold)
+        return replace(
+            crowd, label=codes[crowd.label], classes=self.classes, gold=gold, scale=self.scale
+        )
 
     def correct(self, problem: Problem, trainer: Trainer) -> Fit:
         """The method for a new batch `in_own_classes`. A newcomer starts as typical."""
-        crowd, gold, log_prior = problem.crowd, problem.gold, None
+        crowd, prior = problem.crowd, self.log_shares[None]
         if problem.features is not None:
-            log_prior = self.required_predictor().classifier.log_probs(problem.features)
+            prior = self.required_predictor().classifier.log_probs(problem.features)
         place = {str(name): row for row, name in enumerate(self.annotators)}
         rows = np.array([place.get(str(name), MISSING) for name in crowd.annotators])
         # Absent annotators stay on the books, since they define what is typical.
-        absent = np.setdiff1d(np.arange(len(self.annotators)), rows)
-        everyone = replace(crowd, annotators=np.arange(len(rows) + len(absent)))
-        record = self.counts.for_annotators(np.concatenate([rows, absent]))
-        prior = self.log_shares[None] if log_prior is None else log_prior
-        beliefs = Beliefs.from_record(Problem(everyone, gold=gold), prior, record, self.pooling)
+        rows = np.concatenate([rows, np.setdiff1d(np.arange(len(self.annotators)), rows)])
+        everyone = replace(crowd, annotators=np.arange(len(rows)))
+        record = self._record_of(rows, with_cells(everyone))
+
+        # The first E step sees the record alone. The batch's counts then add to it, and its
+        # classes may come in other proportions than the run's did.
         before = np.exp(self.log_shares)
-        for _ in range(ADAPTATION_STEPS):
-            # The batch may hold the classes in other proportions than the run did.
-            for _ in range(SHARE_STEPS):
-                seen = beliefs.posterior().sum(0) + SHARE_PRIOR * (before * len(before) + 1)
-                beliefs = replace(beliefs, log_prior=normalise(prior + np.log(seen / before)))
-            beliefs = beliefs.refit_annotators()
-        scores = normalise(beliefs.log_prior + beliefs.likelihood)
-        for calibration in self.calibrations:
-            scores = calibration(scores)
-        return Fit(scores)
+        beliefs = Beliefs.from_votes(replace(problem, crowd=everyone), self.dependence)
+        nothing = Tally(jax.tree.map(np.zeros_like, record), before)  # type: ignore[arg-type]
+        beliefs = replace(beliefs, log_prior=prior, tally=nothing, record=record)
+        for _ in range(EM_STEPS):
+            beliefs = beliefs.step().with_shares(prior, before)
+        return replace(beliefs.conclude(), log_transition=None)
+
+    def _record_of(self, rows: np.ndarray, cells: bool) -> Counts:
+        """The counts of the annotators `rows`, where MISSING stands for one with no record."""
+
+        def pick(table: Any) -> Any:
+            return np.concatenate([table, np.zeros_like(table[:1])])[rows]
+
+        own = self.counts._replace(shared=None, cells=self.counts.cells if cells else None)  # type: ignore[arg-type]
+        return jax.tree.map(pick, own)._replace(shared=self.counts.shared)  # type: ignore[no-any-return]

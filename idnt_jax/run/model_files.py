@@ -8,12 +8,12 @@ import flax.linen as nn
 import numpy as np
 from etils import epath
 
+from idnt_jax.core.counts import Counts
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.guarantee import Guarantee
-from idnt_jax.methods.cross_fitted.annotator_model import Counts
-from idnt_jax.methods.cross_fitted.calibration import Calibration
+from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.ensemble import Committee, Ensemble
 from idnt_jax.run import networks
 from idnt_jax.run.model import Model, Predictor
@@ -37,9 +37,11 @@ def write_model(folder: Path, model: Model) -> None:
         "classes": model.classes,
         "annotators": model.annotators,
         "counts": model.counts._asdict(),
-        "pooling": model.pooling,
+        "scale": model.scale,
         "log_shares": model.log_shares,
-        "calibrations": [calibration._asdict() for calibration in model.calibrations],
+        "dependence": model.dependence,
+        "reweighing": model.reweighing and model.reweighing._asdict(),
+        "calibrated": model.calibrated,
         "predictor": model.predictor and _outline_predictor(model.predictor),
     }
     write_archive(folder, "model", content)
@@ -47,15 +49,35 @@ def write_model(folder: Path, model: Model) -> None:
 
 def read_model(folder: epath.Path, backbone: nn.Module | None = None) -> Model:
     saved = read_archive(folder, "model")
+    if saved["format_version"] == 1:
+        saved |= _from_version_1(saved)
     return Model(
         _names(saved["classes"]),
         _names(saved["annotators"]),
         Counts(**saved["counts"]),
         saved["log_shares"],
-        tuple(Calibration(**calibration) for calibration in saved["calibrations"]),
+        saved["dependence"],
+        saved["reweighing"] and Reweighing(**saved["reweighing"]),
+        saved["calibrated"],
         saved["predictor"] and _build_predictor(saved["predictor"], backbone),
-        saved["pooling"],
+        saved["scale"],
     )
+
+
+def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """Its counts stand. Its exponents, the second from gold, become the weight of the posterior."""
+    steps, n_classes = saved["calibrations"], len(saved["log_shares"])
+    exponent = float(np.prod([step["sharpness"] for step in steps]))
+    # The doubt was added after the exponent, and is now added before.
+    doubt = n_classes * (steps[-1]["doubt"] / n_classes) ** (1 / exponent)
+    point = np.append(exponent, np.zeros(2 + n_classes)).astype(np.float32)
+    reweighing = {"point": point, "doubt": doubt}
+    return {
+        "dependence": 0.0,
+        "reweighing": reweighing,
+        "calibrated": len(steps) > 1,
+        "scale": None,
+    }
 
 
 def _outline_predictor(predictor: Predictor) -> dict[str, Any]:
@@ -97,13 +119,16 @@ def _build_predictor(saved: dict[str, Any], backbone: nn.Module | None) -> Predi
 
 
 _CROWD_NAMES = ("items", "annotators", "classes")
-_CROWD_CODES = ("item", "annotator", "label", "gold")
+_CROWD_CODES = ("item", "annotator", "label", "gold", "scale")
 _AS_THEY_ARE = ("log_posterior", "gold", "method", "seed", "calibrated", "bounds", "texts")
+_SINCE_2 = ("gold_check", "undiscounted")
 
 
 def write_findings(folder: Path, findings: Findings, details: dict[str, Any]) -> None:
     crowd = findings.crowd
-    content = {name: getattr(findings, name) for name in (*_AS_THEY_ARE, "history", "notes")} | {
+    content = {
+        name: getattr(findings, name) for name in (*_AS_THEY_ARE, *_SINCE_2, "history", "notes")
+    } | {
         "crowd": {name: getattr(crowd, name) for name in (*_CROWD_NAMES, *_CROWD_CODES, "notes")},
         "threshold": findings.threshold if np.isfinite(findings.threshold) else None,
         "guarantee": findings.guarantee and asdict(findings.guarantee),
@@ -124,6 +149,7 @@ def read_findings(folder: epath.Path) -> tuple[Findings, dict[str, Any]]:
         guarantee=saved["guarantee"] and Guarantee(**saved["guarantee"]),
         images=saved["images"] and [Path(path) for path in saved["images"]],
         **{name: saved[name] for name in _AS_THEY_ARE},
+        **{name: saved.get(name) for name in _SINCE_2},
     )
     return findings, saved["details"]
 

@@ -5,16 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+import jax
 import numpy as np
 
+from idnt_jax.core.counts import expected_counts
 from idnt_jax.crowd import MISSING
 from idnt_jax.findings.findings import Findings
-from idnt_jax.methods.cross_fitted.annotator_model import Answers
-from idnt_jax.methods.cross_fitted.calibration import Calibration
-from idnt_jax.methods.cross_fitted.stacking import class_shares
+from idnt_jax.methods.calibration import Reweighing
+from idnt_jax.methods.cross_fitted.votes import with_cells
+from idnt_jax.methods.dependence import measure_dependence
+from idnt_jax.methods.logspace import normalise
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.registry import Method
 from idnt_jax.methods.risk import model_bounds
+from idnt_jax.readers.ordering import scale_note
 from idnt_jax.run.environment import describe_environment
 from idnt_jax.run.model import Model, Predictor
 from idnt_jax.run.posing import Task
@@ -38,23 +42,26 @@ def solve(
     """Run the method, let gold labels check its posterior, and keep what outlives the fit."""
     problem, trainer = task.problem, Trainer(task.problem.seed, journal, progress)
     fit = method(problem, trainer)
-    findings, calibration = task.decision.apply(
+    back, saved = np.argsort(task.order), task.saved
+    findings, reweighing = task.decision.apply(
         task.crowd,
-        fit.log_posterior[np.argsort(task.order)],
+        fit.log_posterior[back],
+        None if fit.undiscounted is None else fit.undiscounted[back],
+        saved and saved.reweighing,
         method=name,
         seed=problem.seed,
         history=tuple(trainer.history),
-        notes=() if task.saved else tuple(_cautions(problem, fit)),
-        calibrated=task.saved is not None and len(task.saved.calibrations) > 1,
+        notes=() if saved else (*fit.notes, *_cautions(problem, fit), *scale_note(task.crowd)),
+        calibrated=saved is not None and saved.calibrated,
         texts=task.items.texts,
         images=task.items.images,
     )
     findings = replace(findings, bounds=model_bounds(problem.crowd, fit, findings.threshold))
-    model = task.saved or _model_of(task, fit, calibration)
+    model = saved or _model_of(task, fit, reweighing)
     return Solution(findings, model, {"method_facts": fit.facts} | describe_environment()), fit
 
 
-def _model_of(task: Task, fit: Fit, calibration: Calibration | None) -> Model:
+def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
     problem, crowd, items = task.problem, task.crowd, task.items
     predictor = None
     if fit.classifier is not None:
@@ -62,18 +69,25 @@ def _model_of(task: Task, fit: Fit, calibration: Calibration | None) -> Model:
         predictor = Predictor(
             fit.classifier, problem.inputs.scaler, shape, items.columns, items.encoder
         )
-    # The record is kept untempered, as the fit had it, because a new batch is tempered in its turn.
-    tempering = Calibration(fit.facts.get("sharpness", 1.0))
-    posterior = problem.with_gold(Calibration(1 / tempering.sharpness)(fit.log_posterior))
-    np.exp(np.maximum(posterior, -50, out=posterior), out=posterior)
+    own = fit.log_posterior if fit.undiscounted is None else fit.undiscounted
+    posterior = np.exp(np.maximum(problem.with_gold(own.copy()), -50))
+    counts, dependence = fit.counts, fit.facts.get("dependence")
+    if (
+        counts is None or dependence is None
+    ):  # any method's run corrects a batch as the default does
+        codes = problem.crowd.item, problem.crowd.annotator, problem.crowd.label
+        counts = expected_counts(posterior, *codes, crowd.n_annotators, with_cells(crowd))
+        dependence = measure_dependence(problem.crowd)
     return Model(
         crowd.classes,
         crowd.annotators,
-        Answers(problem.crowd).count(posterior),
-        np.log(class_shares(posterior)),
-        (tempering,) if calibration is None else (tempering, calibration),
+        jax.device_get(counts),
+        normalise(np.log(posterior.sum(0, dtype=float) + 1)),
+        dependence,
+        reweighing,
+        reweighing is not None,
         predictor,
-        fit.facts.get("pooling", "classes"),
+        crowd.scale,
     )
 
 

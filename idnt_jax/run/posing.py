@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import flax.linen as nn
 import numpy as np
 
-from idnt_jax.crowd import Crowd
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import Settings
@@ -78,5 +78,9 @@ def pose(
 
         backbone = SmallCNN()
     settings = Settings.for_size(crowd.n_items)
-    problem = Problem(crowd.take(order), inputs, backbone, settings, seed, decision.steering[order])
+    gold, sampled = (
+        decision.steering[order],
+        (decision.sampled & (decision.steering != MISSING))[order],
+    )
+    problem = Problem(crowd.take(order), inputs, backbone, settings, seed, gold, sampled=sampled)
     return Task(problem, crowd, items, decision, order, saved)

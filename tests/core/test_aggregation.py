@@ -3,7 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from idnt_jax.core.aggregation import confusion_counts, dawid_skene
+from idnt_jax.core.aggregation import dawid_skene
+from idnt_jax.core.counts import confusion_counts
 
 N, R, K = 150, 6, 3
 

@@ -9,9 +9,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import sparse
 
-from idnt_jax.core.aggregation import confusion_counts
+from idnt_jax.core.counts import confusion_counts, table_log_likelihood
 from idnt_jax.core.lrt import margin_test
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.custom import classifier_fit, labelled_stage
@@ -84,10 +83,8 @@ def count_answers(crowd: Crowd, classes: np.ndarray) -> np.ndarray:
 
 def log_likelihood(crowd: Crowd, log_tables: np.ndarray) -> np.ndarray:
     """Σ_r log_tables[r, k, ỹ_r] for every item and class, [N, K]."""
-    columns = log_tables.swapaxes(1, 2).reshape(-1, crowd.n_classes)
-    answer = crowd.annotator.astype(np.int64) * crowd.n_classes + crowd.label
-    entries = np.ones(crowd.n_annotations, np.float32), answer, crowd.offsets
-    return sparse.csr_array(entries, shape=(crowd.n_items, len(columns))) @ columns  # type: ignore[no-any-return]
+    codes = crowd.item, crowd.annotator, crowd.label
+    return np.array(table_log_likelihood(log_tables, *codes, crowd.n_items))
 
 
 def with_tables(fit: Fit, crowd: Crowd, log_tables: np.ndarray) -> Fit:

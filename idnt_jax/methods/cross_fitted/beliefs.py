@@ -1,161 +1,148 @@
-"""The cross-fitted recipe's running estimate: a prior, a τ, and the steps that improve them."""
+"""The default's running estimate: a prior, an annotator model, and the steps that improve them."""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
+import jax
 import numpy as np
 
+from idnt_jax.core import em
+from idnt_jax.core.annotators import log_transitions
+from idnt_jax.core.calibration import discount, match_shares, pool
+from idnt_jax.core.counts import Counts
 from idnt_jax.crowd import MISSING
-from idnt_jax.methods.cross_fitted.annotator_model import (
-    LOOSEST,
-    STARTING_ACCURACY,
-    AnnotatorModel,
-    Answers,
-    Counts,
-)
-from idnt_jax.methods.cross_fitted.stacking import Stacking, class_shares
+from idnt_jax.methods.calibration import fit_pool
+from idnt_jax.methods.cross_fitted.votes import votes_of, with_cells
 from idnt_jax.methods.logspace import log_sum, normalise, spread_sample
-from idnt_jax.methods.problem import Problem
+from idnt_jax.methods.problem import Fit, Problem
 
-#: The prior on the class shares, in items per class.
+#: The vote's share in the counts makes EM settle quickly, so the number of steps is fixed.
+EM_STEPS = 20
+#: The prior on the class shares, in items for each class.
 SHARE_PRIOR = 4.0
-MAX_ITERATIONS = 40
-#: EM stops once an iteration adds less than this to the log-likelihood per annotation.
-TOLERANCE = 1e-5
-#: With a classifier it stops much sooner, and leaves the rest to the next round's better prior.
-ROUND_TOLERANCE = 1e-3
-#: On a small crowd, a gain of less than this in all comes from fitting τ to noise.
-ROUND_GAIN = 10.0
+#: The standard deviation of the log vote shares that annotators' bias alone tends to give.
+BIAS_SPREAD = 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class Beliefs:
     problem: Problem
-    answers: Answers
+    votes: em.Votes
     #: log h, [N, K] or [1, K].
     log_prior: np.ndarray
-    #: log P(the item's annotations | class), [N, K].
-    likelihood: np.ndarray
-    pooling: str
-    model: AnnotatorModel | None = None
-    stacking: Stacking | None = None
-    #: The annotators' counts from an earlier batch. With them, the prior stays as it is.
+    dependence: float
+    #: None before the first step, when the plain vote stands in for the evidence.
+    tally: em.Tally | None = None
+    #: The annotators' counts from an earlier batch.
     record: Counts | None = None
+    #: The classifiers' weights and the offset that make h, once there are any.
+    stacking: np.ndarray | None = None
+    #: What the instance terms add to the evidence, [N, K].
+    tilt: np.ndarray | None = None
+    loss: float = np.nan
 
     @classmethod
-    def from_votes(cls, problem: Problem, pooling: str = LOOSEST) -> Beliefs:
-        crowd = problem.crowd
-        odds = STARTING_ACCURACY * (crowd.n_classes - 1) / (1 - STARTING_ACCURACY)
-        likelihood = crowd.vote_counts() * np.float32(np.log(odds))
-        return cls(
-            problem, Answers(crowd), normalise(np.zeros((1, crowd.n_classes))), likelihood, pooling
-        )
+    def from_votes(cls, problem: Problem, dependence: float) -> Beliefs:
+        even = normalise(np.zeros((1, problem.crowd.n_classes)))
+        return cls(problem, votes_of(problem, dependence), even, dependence)
 
-    @classmethod
-    def from_record(
-        cls, problem: Problem, log_prior: np.ndarray, record: Counts, pooling: str
-    ) -> Beliefs:
-        answers, model = Answers(problem.crowd), AnnotatorModel.from_counts(record, pooling)
-        return cls(
-            problem,
-            answers,
-            log_prior,
-            model.log_likelihood(answers),
-            pooling,
-            model,
-            record=record,
-        )
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        """log P(the item's annotations | class), [N, K]."""
+        if self.tally is None:
+            return np.log(np.asarray(self.votes.plain) + np.float32(1e-6))
+        found = np.asarray(em.e_step(self.votes, self.tally, self.record))
+        return found if self.tilt is None else found + self.tilt
+
+    @cached_property
+    def explained(self) -> float:
+        """The share of the classes' variance that the prior claims to explain."""
+        prior = np.exp(self.log_prior[spread_sample(*self.log_prior.shape)])
+        shares = prior.mean(0)
+        return float(min(prior.var(0).sum() / max(1 - shares @ shares, 1e-6), 1))
 
     def posterior(self) -> np.ndarray:
         """Probabilities [N, K], certain for the items whose class is known."""
-        scores = self.problem.with_gold(self.log_prior + self.likelihood)
-        scores -= scores.max(1, keepdims=True)
-        # The floor keeps denormal numbers, which are slow, out of the products that follow.
-        np.exp(np.maximum(scores, -50, out=scores), out=scores)
-        scores /= scores.sum(1, keepdims=True)
-        return scores
+        scores = normalise(self.problem.with_gold(self.log_prior + self.evidence))
+        return np.exp(np.maximum(scores, -50))
 
-    def evidence(self) -> np.ndarray:
-        """The likelihood that a classifier is judged by: gold where there is any."""
-        return self.problem.with_gold(self.likelihood.copy())
-
-    def loss(self) -> float:
-        """The annotations' negative marginal log-likelihood, per annotation."""
-        total = log_sum(self.log_prior + self.likelihood).sum(dtype=float)
-        return float(-total / self.problem.crowd.n_annotations)
-
-    def weighted_posterior(self) -> np.ndarray:
-        """The posterior, with each item scaled by how much it can say about τ.
-
-        Only the classifier can check an item's sole label. Where it knows little, such items leave
-        τ undetermined and let EM drift until it changes good labels.
-        """
-        posterior, problem = self.posterior(), self.problem
-        alone = (problem.crowd.labels_per_item < 2) & (problem.known == MISSING)
-        posterior[alone] *= _explained(self.log_prior)
-        return posterior
-
-    def refit_annotators(self, weighted: bool = True) -> Beliefs:
-        """One EM step for τ, and for the class shares if they are the whole prior."""
-        posterior = self.weighted_posterior() if weighted else self.posterior()
-        counts, prior = self.answers.count(posterior), self.log_prior
-        if self.stacking is None and self.record is None:
-            prior = np.log(class_shares(posterior, pseudo_count=SHARE_PRIOR))[None]
-        del posterior
-        model = AnnotatorModel.from_counts(
-            counts.plus(self.record) if self.record else counts, self.pooling
+    def step(self) -> Beliefs:
+        """One round of EM. The more the features explain, the less the vote anchors it."""
+        crowd, anchor = self.problem.crowd, self.problem.settings.cross_fitting.anchor
+        votes = self.votes
+        if len(self.log_prior) > 1:  # a classifier checks sole labels, so they count in full
+            votes = votes._replace(say=np.maximum(votes.say, crowd.labels_per_item > 0))  # type: ignore[arg-type]
+        anchor = np.float32(anchor * (1 - self.explained) ** 2)  # type: ignore[assignment]
+        sizes = crowd.n_annotators, with_cells(crowd)
+        tally, loss = jax.device_get(
+            em.m_step(votes, self.log_prior, self.evidence, anchor, *sizes)
         )
-        return replace(
-            self, log_prior=prior, likelihood=model.log_likelihood(self.answers), model=model
+        return replace(self, tally=tally, loss=float(loss))
+
+    def with_shares(self, log_prior: np.ndarray, before: np.ndarray) -> Beliefs:
+        """Move a prior whose class shares are `before` [K] to those that were last counted."""
+        assert self.tally is not None
+        seen = np.asarray(self.tally.classes) + SHARE_PRIOR * (before * len(before) + 1) / 2
+        return replace(self, log_prior=normalise(log_prior + np.log(seen / before)))
+
+    def restacked(self, predictions: Sequence[np.ndarray]) -> Beliefs:
+        """Take as the prior the pool of out-of-fold predictions that best explains the answers."""
+        assert self.tally is not None
+        voted = np.asarray(self.votes.plain)[self.problem.crowd.labels_per_item > 0].sum(0)
+        # A classifier and a posterior that feed each other amplify any class that annotators
+        # favour, so an imbalance is believed only as far as it exceeds what bias gives.
+        real = max(1 - BIAS_SPREAD**2 / max(np.log(voted + 1).var(ddof=1), 1e-6), 0)
+        real = real if self.problem.settings.cross_fitting.even_classes else 1
+        shares = np.exp(normalise(real * np.log(np.asarray(self.tally.classes) + SHARE_PRIOR)))
+
+        opinions, count = np.stack(predictions), len(predictions)
+        rows = spread_sample(*self.evidence.shape)
+        evidence = self.problem.with_gold(self.evidence.copy())[rows]
+        centre = np.append(np.full(count, 1 / count), np.log(shares))
+        spread = np.repeat([np.inf, 1], [count, len(shares)])
+        point = fit_pool(opinions[:, rows], evidence, centre, spread, limits=(0, 8))
+        point = np.asarray(match_shares(opinions[:, rows], point, shares))
+        return replace(self, log_prior=np.array(pool(opinions, point)), stacking=point)
+
+    def gain_from_features(self) -> float:
+        """The log-likelihood that the prior adds to its own mean."""
+        evidence = self.problem.with_gold(self.evidence.copy())
+        flat = np.log(np.exp(self.log_prior).mean(0) + 1e-30)
+        return float(
+            (log_sum(self.log_prior + evidence) - log_sum(flat + evidence)).sum(dtype=float)
         )
 
-    def em_steps(
-        self, earlier: Sequence[float] = (), weighted: bool = True
-    ) -> Iterator[tuple[Beliefs, float]]:
-        """EM with the class shares as the prior, going on from the `earlier` losses."""
-        beliefs, losses = self, list(earlier)
-        while len(losses) < MAX_ITERATIONS and not _settled(losses, TOLERANCE):
-            beliefs = beliefs.refit_annotators(weighted)
-            losses.append(beliefs.loss())
-            yield beliefs, losses[-1]
+    def log_transition(self, rows: np.ndarray, annotators: np.ndarray) -> np.ndarray:
+        """log τ [n, K, K], which is the same for all items."""
+        return np.array(log_transitions(self.counts, self.votes.scale, annotators))
 
-    def converge(self, weighted: bool = True) -> Beliefs:
-        return deque(self.em_steps(weighted=weighted), maxlen=1)[0][0]
+    @property
+    def counts(self) -> Counts:
+        assert self.tally is not None
+        return self.tally.counts
 
-    def snapshot(self) -> dict[str, Any]:
-        return {"log_prior": self.log_prior, "model": dict(vars(self.model))}
-
-    def restored(self, snapshot: dict[str, Any]) -> Beliefs:
-        model = AnnotatorModel(**snapshot["model"])
-        likelihood = model.log_likelihood(self.answers)
-        return replace(self, log_prior=snapshot["log_prior"], likelihood=likelihood, model=model)
-
-    def restack(self, predictions: Sequence[np.ndarray], evenness: float) -> Beliefs:
-        """Take as the prior the best mix of these out-of-fold predictions, holding τ."""
-        shares = class_shares(self.posterior(), evenness)
-        stacking = Stacking.fit(predictions, self.evidence(), shares, self.stacking)
-        return replace(self, log_prior=stacking.log_prior(predictions), stacking=stacking)
-
-    def absorb(self, predictions: Sequence[np.ndarray], evenness: float) -> Beliefs:
-        """Alternate between the mix of the predictions and τ."""
-        beliefs, losses = self, list[float]()
-        tolerance = max(ROUND_TOLERANCE, ROUND_GAIN / self.problem.crowd.n_annotations)
-        while len(losses) < MAX_ITERATIONS and not _settled(losses, tolerance):
-            beliefs = beliefs.restack(predictions, evenness).refit_annotators()
-            losses.append(beliefs.loss())
-        return beliefs
-
-
-def _explained(log_prior: np.ndarray) -> float:
-    """The share of the classes' variance that the prior claims to explain."""
-    prior = np.exp(log_prior[spread_sample(*log_prior.shape)])
-    shares = prior.mean(0)
-    return float(prior.var(0).sum() / max(1 - shares @ shares, 1e-6))
-
-
-def _settled(losses: list[float], tolerance: float) -> bool:
-    return len(losses) > 1 and abs(losses[-2] - losses[-1]) < tolerance
+    def conclude(self) -> Fit:
+        """The discounted posterior. A gold item's comes from counts that leave it out."""
+        evidence, known = self.evidence, np.flatnonzero(self.problem.known != MISSING)
+        if len(known):
+            evidence = evidence.copy()
+            own = known, *self.problem.crowd.annotations_of(known)
+            evidence[known] = em.held_out_evidence(self.votes, self.tally, self.record, *own)
+            evidence[known] += 0 if self.tilt is None else self.tilt[known]
+        # The vote's share in the counts flatters sole labels, unless the features all but decide.
+        sole = 1 - (1 - self.explained**5) / 2 if len(self.log_prior) > 1 else 1.0
+        raw = honest = normalise(self.log_prior + evidence)
+        if self.problem.settings.cross_fitting.tempering:
+            given = self.log_prior, evidence, self.votes.plain, self.votes.size
+            honest = np.array(discount(*given, np.float32(self.dependence), np.float32(sole)))
+        return Fit(
+            honest,
+            log_transition=self.log_transition,
+            log_prior=self.log_prior,
+            facts={"dependence": self.dependence, "sole_exponent": sole},
+            undiscounted=raw,
+            counts=self.counts,
+        )

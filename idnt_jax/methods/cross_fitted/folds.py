@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from idnt_jax.core.lrt import margin_test
 from idnt_jax.crowd import MISSING
 from idnt_jax.methods.cross_fitted.beliefs import Beliefs
 from idnt_jax.methods.cross_fitted.discriminant import Discriminant
@@ -49,7 +50,8 @@ class Folds:
 
     def refit(self, beliefs: Beliefs, name: str) -> list[np.ndarray]:
         """Train on the current posterior. Returns each committee's log h [N, K], out of fold."""
-        predictions, evidence = self.refit_discriminant(beliefs), beliefs.evidence()
+        predictions = self.refit_discriminant(beliefs)
+        evidence = self.problem.with_gold(beliefs.evidence.copy())
         net, inputs = self.problem.net, self.problem.inputs
 
         def validate(epoch: int, members: list[Variables]) -> list[float]:
@@ -115,5 +117,4 @@ class Folds:
 
 
 def _accepted(posterior: np.ndarray, threshold: float = DEFAULT_THRESHOLD) -> np.ndarray:
-    second, best = np.partition(posterior, -2, axis=1)[:, -2:].T
-    return best > threshold * second  # type: ignore[no-any-return]
+    return np.array(margin_test(np.log(posterior), threshold).accepted)

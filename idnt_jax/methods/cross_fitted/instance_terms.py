@@ -10,13 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from idnt_jax.core.counts import table_log_likelihood
 from idnt_jax.core.posterior import log_prior
 from idnt_jax.core.priors import SpikeAndSlab
 from idnt_jax.core.two_part import two_part_log_probs
 from idnt_jax.methods.cross_fitted.beliefs import Beliefs
-from idnt_jax.methods.logspace import log_sum, spread_sample
+from idnt_jax.methods.logspace import log_sum, normalise
 from idnt_jax.methods.paper.transition_model import pairs_feed
-from idnt_jax.methods.problem import Problem
+from idnt_jax.methods.problem import MIN_GAIN, Problem
 from idnt_jax.methods.sparsity import fit_sparse
 from idnt_jax.nets.transition import TransitionNetwork
 from idnt_jax.training.batch import Batch, batch_mean
@@ -36,8 +37,6 @@ EFFECT_VARIANCE = 0.1
 IMAGE_SIDE = 14
 #: A step costs K² for each annotation. Beyond this many classes the terms are left out.
 MAX_CLASSES = 128
-#: The terms are used only if they add this much to the total held-out log-likelihood.
-MIN_GAIN = 3.0
 
 
 class InstanceLikelihood(nn.Module):
@@ -89,9 +88,11 @@ class InstanceTerms:
     fold: np.ndarray
     base: np.ndarray
     weight: float
+    #: The held-out log-likelihood that the mixture adds.
+    gain: float
     kept_weights: float
-    #: The mixture's log-likelihood, [N, K].
-    likelihood: np.ndarray
+    #: What the mixture adds to the plain τ's log-likelihood, [N, K].
+    tilt: np.ndarray
 
     def log_transition(self, rows: np.ndarray, annotators: np.ndarray) -> np.ndarray:
         tables = self.base[annotators]
@@ -109,11 +110,11 @@ def fit_instance_terms(
     problem: Problem, trainer: Trainer, beliefs: Beliefs
 ) -> InstanceTerms | None:
     """Fit the terms around the current τ. None where they cannot apply."""
-    crowd, model, fold = problem.crowd, beliefs.model, problem.folds(FOLDS)
+    crowd, fold = problem.crowd, problem.folds(FOLDS)
     # With two classes there is only one wrong answer.
-    if model is None or model.own is None or not 2 < crowd.n_classes <= MAX_CLASSES:
+    if beliefs.counts.cells is None or not 2 < crowd.n_classes <= MAX_CLASSES:
         return None
-    base = model.log_transition(np.arange(crowd.n_annotators))
+    base = beliefs.log_transition(problem.all_rows, np.arange(crowd.n_annotators))
     targets = {"log_prior": problem.with_gold(beliefs.log_prior.copy())}
     others = [
         np.flatnonzero((fold != f) & (crowd.labels_per_item > 0)) for f in range(fold.max() + 1)
@@ -135,21 +136,21 @@ def fit_instance_terms(
     delay = problem.settings.transition.spike_delay
     members, kept = fit_sparse(trainer, stage, PRIOR, delay, TUNING_EPOCHS)
 
-    varying = np.empty_like(beliefs.likelihood)
+    varying = np.empty_like(beliefs.evidence)
     for f, member in enumerate(members):
         feed = Feed(np.flatnonzero(fold == f), crowd=crowd, context={"base": base})
         varying[feed.rows] = evaluate(module, member, problem.inputs, feed, "log_likelihood")
-    weight = _held_out_weight(targets["log_prior"], beliefs.likelihood, varying)
-    mixed = _mix(beliefs.likelihood, varying, weight)
-    return InstanceTerms(module, members, problem.inputs, fold, base, weight, kept, mixed)
-
-
-def _held_out_weight(log_prior: np.ndarray, plain: np.ndarray, varying: np.ndarray) -> float:
-    rows = spread_sample(len(plain), 1)
-    marginals = [log_sum(log_prior[rows] + likelihood[rows]) for likelihood in (plain, varying)]
-    weights = np.linspace(0, 1, 21)
-    totals = np.array([_mix(marginals[0], marginals[1], w).sum(dtype=float) for w in weights])
-    return float(weights[totals.argmax()]) if totals.max() - totals[0] > MIN_GAIN else 0.0
+    codes = crowd.item, crowd.annotator, crowd.label
+    varying -= np.asarray(table_log_likelihood(base, *codes, crowd.n_items))
+    # Copies count once here too.
+    varying *= (np.asarray(beliefs.votes.size) / np.maximum(crowd.labels_per_item, 1))[:, None]
+    plain = normalise(targets["log_prior"] + beliefs.evidence)
+    better, weights = log_sum(plain + varying), np.linspace(0, 1, 21)
+    gains = np.array([_mix(0 * better, better, weight).sum(dtype=float) for weight in weights])
+    gain = float(gains.max())
+    weight = float(weights[gains.argmax()]) if gain > MIN_GAIN else 0.0
+    tilt = _mix(0 * varying, varying, weight)
+    return InstanceTerms(module, members, problem.inputs, fold, base, weight, gain, kept, tilt)
 
 
 def _mix(plain: np.ndarray, varying: np.ndarray, weight: float) -> np.ndarray:

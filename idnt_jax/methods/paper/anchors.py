@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from idnt_jax.core.counts import confusion_counts
 from idnt_jax.crowd import Crowd
+from idnt_jax.methods.logspace import normalise
 
 
 def select_anchors(log_probs: np.ndarray, threshold: float, share: float) -> np.ndarray:
@@ -18,16 +20,19 @@ def select_anchors(log_probs: np.ndarray, threshold: float, share: float) -> np.
     return (confidence > np.log(threshold)) | (rank < share * sizes[predicted])  # type: ignore[no-any-return]
 
 
+def anchor_confusions(crowd: Crowd, anchors: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """How often each answer was given to the anchors of each class, [K, K]. `classes` is [N]."""
+    own, certain = crowd.take(anchors), np.eye(crowd.n_classes, dtype=np.float32)[classes[anchors]]
+    everyone = np.zeros_like(own.annotator)
+    return np.asarray(confusion_counts(certain, own.item, everyone, own.label, 1))[0]
+
+
 def error_rate(crowd: Crowd, anchors: np.ndarray, classes: np.ndarray) -> float:
-    """The share of the anchors' annotations that differ from their class (`classes` is [N])."""
-    _, index = crowd.annotations_of(anchors)
-    wrong = crowd.label[index] != classes[crowd.item[index]]
-    return float(wrong.mean()) if len(wrong) else 0.0
+    """The share of the anchors' annotations that differ from their class."""
+    counts = anchor_confusions(crowd, anchors, classes).astype(float)
+    return float((counts.sum() - counts.trace()) / max(counts.sum(), 1))
 
 
 def log_confusions(crowd: Crowd, anchors: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """The log share of each answer by class [K, K] among the anchors, smoothed."""
-    _, index = crowd.annotations_of(anchors)
-    counts = np.ones((crowd.n_classes, crowd.n_classes), np.float32)
-    np.add.at(counts, (classes[crowd.item[index]], crowd.label[index]), 1)
-    return np.log(counts / counts.sum(1, keepdims=True))  # type: ignore[no-any-return]
+    return normalise(np.log(anchor_confusions(crowd, anchors, classes) + 1))

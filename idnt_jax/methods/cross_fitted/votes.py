@@ -1,0 +1,55 @@
+"""A problem's annotations and gold labels, weighted for EM."""
+
+import jax
+import numpy as np
+
+from idnt_jax.core.em import Votes
+from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.methods.dependence import annotation_weights, find_copies
+from idnt_jax.methods.logspace import normalise
+from idnt_jax.methods.problem import Problem
+from idnt_jax.methods.sizes import check_tables
+
+#: Beyond this many cells R·K², annotators' own confusions are left out: nearly all would be empty.
+MAX_CELLS = 1 << 22
+#: Teams work together, so who labelled an item with n labels counts as n ** (1 - TEAMWORK) clues.
+TEAMWORK = 0.25
+#: In a crowd that errs together, a random gold label counts as up to this many more items.
+GOLD_BONUS = 9.0
+
+
+def with_cells(crowd: Crowd) -> bool:
+    return crowd.scale is not None or crowd.n_annotators * crowd.n_classes**2 <= MAX_CELLS
+
+
+def votes_of(problem: Problem, dependence: float) -> Votes:
+    crowd, choices = problem.crowd, problem.settings.cross_fitting
+    weight = np.ones(crowd.n_annotations, np.float32)
+    if choices.copies:
+        weight = annotation_weights(crowd, find_copies(crowd))
+    plain = crowd.vote_counts(weight)
+    size = plain.sum(1)
+    plain[size == 0] = 1
+    plain /= plain.sum(1, keepdims=True)
+    if (places := crowd.places) is not None:
+        check_tables(problem)
+        plain = _around_the_mean(plain, size, places)
+
+    known, sole = problem.known != MISSING, crowd.labels_per_item == 1
+    checked = known | (crowd.labels_per_item > 1)
+    # Nothing checks a sole label, so together they count for no more than the other items do.
+    say = np.where(checked, 1.0, sole * min(checked.sum() / max((sole & ~known).sum(), 1), 1))
+    if problem.sampled is not None:
+        say += problem.sampled * dependence * min(GOLD_BONUS, (~known).sum() / max(known.sum(), 1))
+    presence = choices.selection / np.maximum(size, 1) ** TEAMWORK
+    codes = crowd.item, crowd.annotator, crowd.label
+    votes = Votes(*codes, weight, size, presence, plain, problem.known, np.float32(say), places)  # type: ignore[arg-type]
+    return jax.device_put(votes)  # type: ignore[no-any-return]
+
+
+def _around_the_mean(shares: np.ndarray, size: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The plain rule for ratings: a bell around an item's mean, as wide as its standard error."""
+    squares = np.square(places - (shares @ places)[:, None])
+    variance = size @ (shares * squares).sum(1) / max(np.maximum(size - 1, 0).sum(), 1)
+    bell = np.exp(normalise(-squares / (2 * variance / np.maximum(size, 1)[:, None] + 0.1)))
+    return np.where(size[:, None] > 0, bell, shares)
