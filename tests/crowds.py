@@ -53,3 +53,25 @@ def blobs(n=300, classes=3, annotators=6, per_item=2, spread=1.0, seed=0, shares
     answers = np.where(random.random((n, annotators)) < accuracy, truth[:n, None], wrong)
     answers[random.random((n, annotators)).argsort(1) >= per_item] = -1
     return Blobs(x[:n], truth[:n], answers, accuracy, x[n:], truth[n:])
+
+
+def ratings(n=600, annotators=12, per_item=3, seed=0):
+    """A crowd on a scale from 0 to 6, its truth, and each rater's mean answer by class [R, 7]."""
+    random = np.random.default_rng(seed)
+    truth, shift = random.binomial(6, 0.5, n), np.linspace(-1.1, 1.1, annotators)
+    slope = random.uniform(0.75, 1.25, annotators)
+    means = 3 + shift[:, None] + slope[:, None] * (np.arange(7) - 3)
+    answers = np.rint(means.T[truth] + 0.4 * random.normal(size=(n, annotators))).clip(0, 6)
+    answers[random.random((n, annotators)).argsort(1) >= per_item] = -1
+    return Crowd.from_matrix(answers.astype(int), 7), truth, means
+
+
+def answers_of(random, truth, accuracy, classes):
+    """Answers [N, R] of annotators with the given accuracies [R], who err evenly."""
+    shape = len(truth), len(accuracy)
+    wrong = (truth[:, None] + random.integers(1, classes, shape)) % classes
+    return np.where(random.random(shape) < accuracy, truth[:, None], wrong)
+
+
+def thinned(random, answers, per_item):
+    return np.where(random.random(answers.shape).argsort(1) < per_item, answers, -1)

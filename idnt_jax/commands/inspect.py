@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from idnt_jax.commands.common import add_order_flags
 from idnt_jax.commands.reading import add_reading_flags, read_from_flags
 from idnt_jax.errors import InputError
 from idnt_jax.wording import counted
@@ -24,6 +25,7 @@ _BAR_WIDTH = 24
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_flags(parser)
+    add_order_flags(parser)
     parser.add_argument(
         "--out",
         type=Path,
@@ -33,12 +35,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from idnt_jax.readers.ordering import with_order
+
     out = args.out
     if out is not None and out.is_file():
         for given in map(Path, args.annotations):
             if given.exists() and out.samefile(given):
                 raise InputError(f"--out {out} is one of the files being read. Choose another.")
-    crowd = read_from_flags(args)
+    crowd = with_order(read_from_flags(args), args.ordered)
     if out is not None:
         _write_long_table(crowd, out)
     text = describe(crowd) + ("" if out is None else f"\n\nWrote {out}")
@@ -48,6 +52,8 @@ def run(args: argparse.Namespace) -> None:
 
 def describe(crowd: Crowd) -> str:
     import numpy as np
+
+    from idnt_jax.readers.ordering import scale_note
 
     per_annotator = np.bincount(crowd.annotator, minlength=crowd.n_annotators)
     lines = [
@@ -63,8 +69,8 @@ def describe(crowd: Crowd) -> str:
         "Class balance",
         *_class_lines(crowd),
     ]
-    if crowd.notes:
-        lines += ["", "Notes", *(f"  - {note}" for note in crowd.notes)]
+    if notes := (*crowd.notes, *scale_note(crowd)):
+        lines += ["", "Notes", *(f"  - {note}" for note in notes)]
     return "\n".join(lines)
 
 
@@ -94,7 +100,8 @@ def _agreement(crowd: Crowd) -> str:
 
     alpha = krippendorff_alpha(crowd)
     if not math.isnan(alpha):
-        return f"{alpha:.3f} (1 is perfect agreement, 0 is chance)"
+        kind = "" if crowd.scale is None else "ordinal; "
+        return f"{alpha:.3f} ({kind}1 is perfect agreement, 0 is chance)"
     if crowd.labels_per_item.max() < 2:
         return "undefined, as no item has two labels"
     return "undefined, as the items with several labels all have the same one"

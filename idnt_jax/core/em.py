@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from idnt_jax.core.annotators import CROWD, log_likelihood, pool_annotators
+from idnt_jax.core.annotators import CROWD, Annotators, log_likelihood, pool_annotators
 from idnt_jax.core.counts import Counts, expected_counts, shares_of, sum_rows
 
 GOLD_FOLDS = 25
@@ -46,35 +46,35 @@ class Tally(NamedTuple):
 
 
 @jax.jit
-def e_step(votes: Votes, tally: Tally, record: Counts | None = None) -> Array:
-    """Each item's evidence [N, K]: log P(who labelled it, and what they said | class).
+def e_step(votes: Votes, tally: Tally, record: Counts | None) -> tuple[Array, Annotators | Array]:
+    """Each item's evidence [N, K]: log P(who labelled it, and what they said | class). Also log τ.
 
     `record` holds counts from earlier batches. They tell how annotators answer, but not which
     items they are given now.
     """
     counts = tally.counts if record is None else jax.tree.map(jnp.add, tally.counts, record)
     codes, n_items = (votes.item, votes.annotator, votes.label), len(votes.size)
-    answers = log_likelihood(pool_annotators(counts, votes.scale), *codes, n_items, votes.weight)
+    model = pool_annotators(counts, votes.scale)
+    answers = log_likelihood(model, *codes, n_items, votes.weight)
     shares = shares_of(tally.classes + 1e-3)
     selection = jnp.log(shares_of(tally.counts.total + CROWD * shares) / shares)
     who = sum_rows(selection, votes.annotator, votes.item, n_items, votes.weight)
-    return answers + who * votes.presence[:, None]
+    return answers + who * votes.presence[:, None], model
 
 
 @partial(jax.jit, static_argnames=("n_annotators", "with_cells"))
 def m_step(
     votes: Votes,
-    log_prior: Array,
-    evidence: Array,
+    scores: Array,
     anchor: ArrayLike,
     n_annotators: int,
     with_cells: bool,
 ) -> tuple[Tally, Array]:
     """Count under (1 − anchor) · posterior + anchor · vote, which keeps a class to its name.
 
-    Also returns the negative marginal log-likelihood for each annotation.
+    `scores` [N, K] is the log prior plus the evidence. Also returns the negative marginal
+    log-likelihood for each annotation.
     """
-    scores = log_prior + evidence
     total = jax.nn.logsumexp(scores, 1, keepdims=True)
     # The floor keeps denormal numbers, which are slow, out of the sums that follow.
     belief = (1 - anchor) * jnp.exp(jnp.maximum(scores - total, -50)) + anchor * votes.plain
@@ -99,7 +99,7 @@ def held_out_evidence(
         own = votes._replace(say=votes.say * inside)
         part = _tally(own, votes.plain, len(counts.total), counts.cells is not None)
         rest = jax.tree.map(lambda whole, own: jnp.maximum(whole - own, 0), tally, part)
-        return jnp.where(inside[:, None], e_step(votes, rest, record), evidence)
+        return jnp.where(inside[:, None], e_step(votes, rest, record)[0], evidence)
 
     return jax.lax.fori_loop(0, GOLD_FOLDS, add_fold, jnp.zeros_like(votes.plain))  # type: ignore[no-any-return]
 

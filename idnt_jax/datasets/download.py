@@ -79,14 +79,18 @@ def _cause(error: OSError) -> str:
 def _retrieve(url: str, file: RemoteFile, folder: epath.Path) -> None:
     import pooch
 
-    # Its log would name the staging folder, and ask the user to pin LabelMe's checksum.
-    pooch.get_logger().setLevel("WARNING")
     folder.mkdir(parents=True, exist_ok=True)
     # The file gets its name only when it is whole, also on a bucket, which pooch cannot write to.
     partial = folder / f"{file.name}.{uuid.uuid4().hex}.partial"
     is_bucket = "://" in str(folder)
     with tempfile.TemporaryDirectory(dir=None if is_bucket else folder) as staging:
-        checked = pooch.retrieve(url, file.sha256, file.name, staging, downloader=_stream)
+        # Its log would name the staging folder, and ask the user to pin LabelMe's checksum.
+        log, level = pooch.get_logger(), pooch.get_logger().level
+        log.setLevel("WARNING")
+        try:
+            checked = pooch.retrieve(url, file.sha256, file.name, staging, downloader=_stream)
+        finally:
+            log.setLevel(level)
         if is_bucket:
             epath.Path(checked).copy(partial)
             partial.replace(folder / file.name)

@@ -9,6 +9,8 @@ from idnt_jax.methods.logspace import spread_sample
 
 #: Copies are sought among this many of the busiest annotators, on this many pairs of answers.
 MAX_COMPARED, MAX_PAIRS = 2048, 10**8
+#: The least for ratings: an item that lies between two steps misleads every rater alike.
+RATINGS_DEPENDENCE = 0.25
 
 
 def find_copies(crowd: Crowd) -> sparse.csr_array:
@@ -59,4 +61,5 @@ def measure_dependence(crowd: Crowd) -> float:
     times, each = counts[item, label].astype(int), np.arange(crowd.n_annotations)
     seen, place = each - (times.cumsum() - times).repeat(times), each - crowd.offsets[crowd.item]
     earlier = seen.astype(np.float32), place.astype(np.float32)
-    return float(dependence(counts, crowd.item, label.repeat(times), *earlier))
+    found = float(dependence(counts, crowd.item, label.repeat(times), *earlier))
+    return found if crowd.scale is None else max(found, RATINGS_DEPENDENCE)

@@ -46,7 +46,9 @@ def test_a_released_run_predicts_corrects_and_saves_again(method, tmp_path):
         np.testing.assert_allclose(result.predict_proba(FEATURES), expected["predicted"], atol=1e-5)
         np.testing.assert_allclose(result.labels.confidence, expected["confidence"], atol=1e-6)
         batch = result.correct(RELEASE / "batch.csv", FEATURES).probabilities.iloc[:, 1:]
-        np.testing.assert_allclose(batch, expected["batch"], atol=1e-3)
+        # The record now feeds another annotator model, so the probabilities are close, not equal.
+        assert (batch.to_numpy().argmax(1) == expected["batch"].argmax(1)).mean() > 0.9
+        assert np.abs(batch.to_numpy() - expected["batch"]).mean() < 0.05
 
 
 @pytest.mark.parametrize("method", METHODS[:2])
@@ -59,3 +61,4 @@ def test_a_released_run_that_was_interrupted_goes_on_with_the_same_command(metho
     assert result.history.seconds[0] == np.load(RELEASE / method / "expected.npz")["first_seconds"]
     assert (result.labels.label == whole.labels.label).mean() > 0.9
     assert not (tmp_path / "run.unfinished").exists()
+    assert ("An earlier release began this run" in repr(result)) == (method == "idnt-cf")

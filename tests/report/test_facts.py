@@ -39,7 +39,7 @@ def test_the_sentences_give_the_counts(findings):
 def test_only_calibration_lifts_the_warning_on_confidence(findings):
     with_gold = replace(findings, gold=np.array([0, -1, -1, -1]))
     warned = [
-        "tends to be optimistic" in " ".join(plain_words(one))
+        "is optimistic where" in " ".join(plain_words(one))
         for one in (findings, with_gold, replace(with_gold, calibrated=True))
     ]
     assert warned == [True, True, False]

@@ -67,3 +67,16 @@ def test_a_method_that_trains_on_gold_is_calibrated_on_other_gold():
     steering, checking = plan.steering >= 0, plan.checking >= 0
     assert steering.sum() == checking.sum() == 50
     assert not (steering & checking).any()
+
+
+def test_the_summary_says_whether_the_model_or_the_vote_did_better_on_gold():
+    rows = np.arange(400)
+    result = idnt.fit(DATA.annotations(), gold=DATA.gold(rows))
+    votes = DATA.crowd.vote_counts()[rows]
+    leading = votes == votes.max(1, keepdims=True)
+    check = result.summary["gold_check"]
+    assert check["vote_right"] == round((leading[rows, DATA.truth[rows]] / leading.sum(1)).sum(), 1)
+    # The items' own gold labels would have made it 400.
+    unaided = by_item(idnt.fit(DATA.annotations())).label[:400] == NAMES[DATA.truth[rows]]
+    assert abs(check["model_right"] - unaided.sum()) <= 8
+    assert "the model did better" in repr(result)

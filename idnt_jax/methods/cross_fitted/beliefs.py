@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import jax
 import numpy as np
@@ -50,11 +51,15 @@ class Beliefs:
         return cls(problem, votes_of(problem, dependence), even, dependence)
 
     @cached_property
+    def _expectation(self) -> tuple[np.ndarray, Any]:
+        return jax.device_get(em.e_step(self.votes, self.tally, self.record))  # type: ignore[no-any-return]
+
+    @cached_property
     def evidence(self) -> np.ndarray:
         """log P(the item's annotations | class), [N, K]."""
         if self.tally is None:
             return np.log(np.asarray(self.votes.plain) + np.float32(1e-6))
-        found = np.asarray(em.e_step(self.votes, self.tally, self.record))
+        found = self._expectation[0]
         return found if self.tilt is None else found + self.tilt
 
     @cached_property
@@ -78,7 +83,7 @@ class Beliefs:
         anchor = np.float32(anchor * (1 - self.explained) ** 2)  # type: ignore[assignment]
         sizes = crowd.n_annotators, with_cells(crowd)
         tally, loss = jax.device_get(
-            em.m_step(votes, self.log_prior, self.evidence, anchor, *sizes)
+            em.m_step(votes, self.log_prior + self.evidence, anchor, *sizes)
         )
         return replace(self, tally=tally, loss=float(loss))
 
@@ -117,6 +122,8 @@ class Beliefs:
 
     def log_transition(self, rows: np.ndarray, annotators: np.ndarray) -> np.ndarray:
         """log τ [n, K, K], which is the same for all items."""
+        if isinstance(tables := self._expectation[1], np.ndarray):
+            return tables[annotators]  # type: ignore[no-any-return]
         return np.array(log_transitions(self.counts, self.votes.scale, annotators))
 
     @property

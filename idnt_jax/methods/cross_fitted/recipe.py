@@ -93,7 +93,9 @@ def _rounds(folds: Folds, beliefs: Beliefs) -> tuple[Beliefs, InstanceTerms | No
 
     choices, terms = folds.choices, None
     for _ in range(choices.discriminant_rounds if folds.discriminant else 0):
-        beliefs = absorb(beliefs, folds.refit_discriminant(beliefs))
+        # An empty opinion keeps the network's place, so that the pool is compiled only once.
+        (held_out,) = folds.refit_discriminant(beliefs)
+        beliefs = absorb(beliefs, [held_out, np.zeros_like(held_out)])
     for number in range(1, choices.rounds + 1):
         beliefs = absorb(beliefs, folds.refit(beliefs, f"round {number}"))
         if choices.instance_terms and number == max(choices.rounds - 1, 1):

@@ -41,7 +41,8 @@ def votes_of(problem: Problem, dependence: float) -> Votes:
     say = np.where(checked, 1.0, sole * min(checked.sum() / max((sole & ~known).sum(), 1), 1))
     if problem.sampled is not None:
         say += problem.sampled * dependence * min(GOLD_BONUS, (~known).sum() / max(known.sum(), 1))
-    presence = choices.selection / np.maximum(size, 1) ** TEAMWORK
+    # A harsh rater looks just like one who was given poor items, and is the likelier of the two.
+    presence = np.float32(choices.selection and places is None) / np.maximum(size, 1) ** TEAMWORK
     codes = crowd.item, crowd.annotator, crowd.label
     votes = Votes(*codes, weight, size, presence, plain, problem.known, np.float32(say), places)  # type: ignore[arg-type]
     return jax.device_put(votes)  # type: ignore[no-any-return]

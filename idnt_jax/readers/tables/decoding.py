@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import json
+import re
 
 from charset_normalizer import from_bytes
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.options import Options
 from idnt_jax.wording import shown
+
+#: Cyrillic and Japanese come in runs of high bytes. Labels are too short for the guess to tell
+#: them from Western accents, which come singly.
+_ANOTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}|(?:[\x82\x83].){2}")
 
 
 def decode(data: bytes, source: str, options: Options) -> tuple[str, tuple[str, ...]]:
@@ -21,9 +26,9 @@ def decode(data: bytes, source: str, options: Options) -> tuple[str, tuple[str, 
     except LookupError:
         raise InputError(f"{shown(encoding)} is not a text encoding (--encoding).") from None
     except UnicodeError as error:
-        # Labels are too short to tell code pages apart: given the choice, "naïve crème" would
-        # be Cyrillic. The usual threshold suits prose, and refuses a column of "não" and "São".
-        guess = from_bytes(data, cp_isolation=["cp1252"], threshold=1).best()
+        # The usual threshold suits prose, and refuses a column of "não" and "São".
+        pages = ["cp1252", "cp1251", "cp932"] if _ANOTHER_SCRIPT.search(data) else ["cp1252"]
+        guess = from_bytes(data, cp_isolation=pages, threshold=1).best()
         if options.encoding or guess is None:
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             cause = f"this is not {encoding} text, or not text at all"

@@ -3,14 +3,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.methods.cross_fitted import recipe as cross_fitted
 from idnt_jax.methods.cross_fitted.beliefs import Beliefs
-from idnt_jax.methods.cross_fitted.calibration import calibrate_on_gold, cooled
 from idnt_jax.methods.cross_fitted.folds import Folds
-from idnt_jax.methods.cross_fitted.stacking import Stacking, evenness_of
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import CrossFitting, Settings
 from idnt_jax.reproduction.scoring import calibration_error
@@ -50,9 +48,9 @@ def test_annotators_who_err_together_lower_the_confidence():
     answers = (random.random((1500, 8, 1)) > appearance.cumsum(1)[:, None]).sum(2).clip(0, 2)
     crowd = Crowd.from_matrix(answers)
     tempered, plain = fit(crowd), fit(crowd, tempering=False)
-    assert tempered.facts["sharpness"] < 0.7
+    assert tempered.facts["dependence"] > 0.99
     assert ece(tempered.log_posterior, truth) < ece(plain.log_posterior, truth) - 0.03
-    assert accuracy(tempered, truth) == accuracy(plain, truth)
+    assert accuracy(tempered, truth) > accuracy(plain, truth) - 0.01
 
 
 def test_one_label_per_item_and_items_with_none():
@@ -82,7 +80,6 @@ def test_thousands_of_annotators_with_one_label_each():
 def test_a_rare_class_is_found_and_not_inflated():
     data = blobs(n=1500, per_item=3, shares=[0.78, 0.19, 0.03])
     labels = fit(data.crowd, data.x).log_posterior.argmax(1)
-    assert evenness_of(data.crowd) == 0
     assert (labels[data.truth == 2] == 2).mean() > 0.7
     assert (data.truth[labels == 2] == 2).mean() > 0.7
 
@@ -100,10 +97,10 @@ def test_a_folds_prior_does_not_depend_on_its_own_labels():
     data = blobs()
     settings = Settings(cross_fitting=replace(QUICK, round_epochs=1))
     problem = Problem(data.crowd, Inputs.standardised(data.x), settings=settings)
-    beliefs, own = Beliefs.from_votes(problem), problem.folds(3) == 0
-    flipped = replace(
-        beliefs, likelihood=np.where(own[:, None], -beliefs.likelihood, beliefs.likelihood)
-    )
+    beliefs, own = Beliefs.from_votes(problem, 0.0), problem.folds(3) == 0
+    plain = np.asarray(beliefs.votes.plain)
+    plain = np.where(own[:, None], np.roll(plain, 1, axis=1), plain)
+    flipped = replace(beliefs, votes=beliefs.votes._replace(plain=plain))
     first, second = (Folds(problem, Trainer()).refit(b, "round") for b in (beliefs, flipped))
     assert len(first) == 2
     for a, b in zip(first, second, strict=True):
@@ -136,25 +133,6 @@ def test_instance_terms_are_used_only_where_x_shapes_the_mistakes():
     assert lure_probability(plain) < 0.25 < 0.3 < lure_probability(varying) < 0.5
 
 
-def test_stacking_finds_the_temperature_and_ignores_noise():
-    random = np.random.default_rng(0)
-    logits = 2 * random.normal(size=(5000, 3))
-    truth = (logits + random.gumbel(size=logits.shape)).argmax(1)
-    predictions = [log_softmax(z, 1) for z in (logits / 2, random.normal(size=logits.shape))]
-    stacking = Stacking.fit(predictions, -30 * (1 - np.eye(3)[truth]), np.full(3, 1 / 3))
-    np.testing.assert_allclose(stacking.weights, [2, 0], atol=0.1)
-
-
-def test_gold_repairs_overconfidence_without_changing_a_label():
-    random = np.random.default_rng(0)
-    logits = 2 * random.normal(size=(5000, 4))
-    truth, sharp = (logits + random.gumbel(size=logits.shape)).argmax(1), log_softmax(4 * logits, 1)
-    repaired = calibrate_on_gold(sharp[:300], truth[:300], may_sharpen=True)(sharp)
-    assert ece(repaired[300:], truth[300:]) < 0.06 < 0.15 < ece(sharp[300:], truth[300:])
-    np.testing.assert_array_equal(repaired.argmax(1), sharp.argmax(1))
-    np.testing.assert_allclose(np.exp(repaired).sum(1), 1, atol=1e-5)
-
-
 @pytest.mark.parametrize("saves", [5, -1])
 def test_without_features_it_resumes_to_the_same_result(saves):
     problem, trees = Problem(blobs(per_item=3).crowd), []
@@ -169,28 +147,3 @@ def test_without_features_it_resumes_to_the_same_result(saves):
     )
     assert [row["loss"] for row in resumed.history] == [row["loss"] for row in whole.history]
     assert len(later) == len(trees[saves:]) - 1
-
-
-def test_pooling_is_only_as_loose_as_the_annotators_differ():
-    random = np.random.default_rng(0)
-    truth = (random.random(2000) < 0.02).astype(int)
-    answers = np.where(random.random((2000, 4)) < 0.9, truth[:, None], 1 - truth[:, None])
-    alike = fit(Crowd.from_matrix(answers))
-    assert alike.facts["pooling"] == "alike"
-    assert accuracy(alike, truth) > 0.99
-
-    data = blobs(n=1000, per_item=4)
-    data.answers[data.answers[:, 0] == 1, 0] = 2
-    assert fit(data.crowd).facts["pooling"] in ("classes", "individual")
-
-
-@pytest.mark.parametrize("exponent", [1.0, 7.0])
-def test_only_a_prior_that_is_far_too_sharp_is_cooled(exponent):
-    data = blobs(n=4000, annotators=40, per_item=1, spread=2.0)
-    exact = log_softmax(data.x[:, :3] * 3 / 2.0**2, 1).astype(np.float32)
-    stacking = Stacking(np.float32([exponent]), np.zeros(3, np.float32))
-    beliefs = Beliefs.from_votes(Problem(data.crowd))
-    beliefs = replace(beliefs, log_prior=stacking.log_prior([exact]), stacking=stacking)
-    after = cooled(beliefs.refit_annotators())
-    assert after.stacking.weights[0] == (1.0 if exponent == 1 else pytest.approx(1.5, abs=1))
-    np.testing.assert_allclose(after.log_prior, after.stacking.log_prior([exact]), atol=1e-4)

@@ -99,7 +99,7 @@ def test_guesses_and_omissions_are_reported(save, variant, note):
         ("mac_roman", ["café", "thé", "eau"]),
     ],
 )
-def test_other_code_pages_ask_for_their_encoding_and_are_read_with_it(save, encoding, words):
+def test_other_code_pages_are_guessed_with_a_note_or_read_with_the_flag(save, encoding, words):
     text = "item,annotator,label\n" + "".join(f"{n},w,{words[n % 3]}\n" for n in range(30))
     path = save(text.encode(encoding))
     assert read_annotations(path, encoding=encoding).classes.tolist() == sorted(words)
@@ -108,6 +108,8 @@ def test_other_code_pages_ask_for_their_encoding_and_are_read_with_it(save, enco
     except InputError as error:
         message = str(error)
     assert "--encoding" in message
+    if encoding != "mac_roman":
+        assert read_annotations(path).classes.tolist() == sorted(words)
     with pytest.raises(InputError, match="line 2: this is not utf-8"):
         read_annotations(save(text.encode(encoding)), encoding="utf-8")
 

@@ -1,0 +1,90 @@
+"""Ordinary situations in which a model of annotators can be wrong and sure of itself."""
+
+import numpy as np
+import pytest
+
+import idnt_jax as idnt
+from tests.crowds import answers_of, thinned
+
+N = 900
+
+
+@pytest.fixture(params=[0, 1])
+def random(request):
+    return np.random.default_rng(request.param)
+
+
+def accuracy(result, truth):
+    labels = result.labels[result.labels.n_annotations > 0]
+    return (labels.label == truth[labels.item]).mean()
+
+
+def vote(answers, truth):
+    found = idnt.Crowd.from_matrix(answers).majority_vote()
+    return (found == truth)[found >= 0].mean()
+
+
+@pytest.mark.parametrize("purity", [1.0, 0.7])
+def test_batches_posted_in_folder_order(random, purity):
+    truth = np.where(random.random(N) < purity, np.arange(N) * 3 // N, random.integers(3, size=N))
+    answers = answers_of(random, truth, [0.85] * 45, 3)
+    answers[np.arange(N)[:, None] // 60 != np.arange(45) // 3] = -1
+    result = idnt.fit(answers)
+    assert accuracy(result, truth) >= vote(answers, truth)
+    assert not result.annotators.no_better_than_chance.any()
+
+
+def test_rules_that_give_one_class_or_keep_silent():
+    random = np.random.default_rng(0)
+    truth, says = random.choice(3, N, p=[0.45, 0.3, 0.25]), np.arange(12) % 3
+    fires = random.random((N, 12)) < np.where(truth[:, None] == says, 0.5, 0.05)
+    answers = np.where(fires, says, -1)
+    result = idnt.fit(answers)
+    assert accuracy(result, truth) > vote(answers, truth) - 0.01
+    assert not result.annotators.no_better_than_chance.any()
+
+
+def test_cloned_models_count_once_and_are_named(random):
+    truth = random.integers(3, size=N)
+    people = thinned(random, answers_of(random, truth, [0.92] * 10, 3), 2)
+    clones = answers_of(random, answers_of(random, truth, [0.8], 3)[:, 0], [0.98] * 4, 3)
+    result = idnt.fit(np.c_[people, clones])
+    assert accuracy(result, truth) > vote(np.c_[people, clones[:, :1]], truth) - 0.01
+    assert result.summary["copiers"] == [[10, 11, 12, 13]]
+    assert result.annotators.copies.fillna("").tolist()[9:11] == ["", "11; 12; 13"]
+    assert "4 annotators seem to copy each other" in repr(result)
+
+
+def test_two_who_hand_in_the_same_guesses(random, tmp_path):
+    truth, guesses = random.integers(2, size=(2, N))
+    honest = thinned(random, answers_of(random, truth, [0.85] * 30, 2), 2)
+    result = idnt.fit(np.c_[honest, guesses, guesses])
+    assert accuracy(result, truth) > vote(honest, truth) - 0.03
+    assert result.summary["copiers"] == [[30, 31]]
+    result.save(tmp_path / "run")
+    assert "copies<span" in (tmp_path / "run/report.html").read_text()
+
+
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.95, 0.05]])
+def test_careful_sole_labels_stand_against_weak_features(shares):
+    random = np.random.default_rng(0)
+    truth = random.choice(2, 1500, p=shares)
+    answers = thinned(random, answers_of(random, truth, [0.99] * 8, 2), 1)
+    features = random.normal(size=(1500, 6)) + 1.2 * np.eye(6)[0] * truth[:, None]
+    right = idnt.fit(answers, features).labels.label == truth
+    assert right.mean() > 0.975
+    assert right[truth == 1].mean() > 0.9
+
+
+def test_honest_annotators_are_not_flagged_because_a_class_is_rare(random):
+    truth = (random.random(N) < 0.02).astype(int)
+    answers = thinned(random, answers_of(random, truth, [0.85] * 10, 2), 3)
+    assert not idnt.fit(answers).annotators.no_better_than_chance.any()
+
+
+def test_constant_answerers_are_flagged_even_as_the_majority(random):
+    answers = answers_of(random, random.integers(3, size=N), [0.8] * 10, 3)
+    answers[:, :6] = 0
+    result = idnt.fit(thinned(random, answers, 3))
+    assert result.annotators.no_better_than_chance.tolist() == [True] * 6 + [False] * 4
+    assert result.summary["copiers"] == []
