@@ -1,8 +1,12 @@
-"""Label accuracy, test accuracy and calibration: idnt-cf beside the vote and the peers."""
+"""idnt-cf beside the vote, Crowd-Kit and cleanlab, on any crowds whose truth is known.
+
+trials.py describes the folders and the settings, and scores.py the figures.
+"""
 
 import argparse
 import importlib
 import json
+import math
 import signal
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,21 +14,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from accuracy_peers import PEERS, Method
-from cases import (
-    Case,
-    Scores,
-    add_folder_flags,
-    fit_answer,
-    read_cases,
-    score_cells,
-)
-from measuring import Seconds, log, markdown
+import pandas as pd
+from accuracy_peers import PEERS, Peer, baseline_of, item_features
+from accuracy_tables import US, crowds_table, means_table
+from measuring import Seconds, log
+from scores import score
+from trials import SETTINGS, CrowdFolder, Trial, add_crowd_flags, find_crowds, pose_trial
 
-US = "idnt-cf"
+import idnt_jax
+from idnt_jax.training.compilation import enable_compilation_cache
 
-
-METHODS = PEERS | {US: Method(fit_answer)}
+#: A method's scores, or under "failure" why it has none.
+Record = dict[str, Any]
+#: Records by setting, crowd and method.
+Results = dict[str, dict[str, dict[str, Record]]]
 
 
 class OutOfTime(BaseException):
@@ -47,73 +50,116 @@ def cpu_limit(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGPROF, previous)
 
 
-def run_seeds(method: Method, case: Case, seeds: int, limit: float) -> list[Scores]:
-    runs = []
-    for seed in range(seeds if method.seeded else 1):
-        start = Seconds.now()
-        with cpu_limit(limit):
-            answer = method.run(case, seed)
-        runs.append(case.score(answer) | Seconds.now().since(start)._asdict())
-    return runs
+def run_ours(trial: Trial) -> pd.DataFrame:
+    files: dict[str, Any] = trial.item_files
+    result = idnt_jax.fit(trial.annotations, gold=trial.gold, ordered=trial.ordered, **files)
+    items, classes = result.probabilities.iloc[:, 0], result.probabilities.iloc[:, 1:]
+    return classes.set_axis(pd.Index(items).astype(str)).rename(columns=str)
 
 
-def run_peer(method: Method, case: Case, seeds: int, limit: float) -> list[Scores] | str:
-    """The peer's scores, or why it has none."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            for library in method.libraries:
-                importlib.import_module(library)
-            return run_seeds(method, case, seeds, limit)
-    except OutOfTime:
-        return f"stopped after {limit:g} CPU s"
-    except Exception as error:
-        return f"failed: {type(error).__name__}: {' '.join(str(error).split())[:80]}"
+def run_peer(peer: Peer, trial: Trial, limit: float) -> pd.DataFrame | Record:
+    """The peer's answer, or a record of why it has none. Imports and encoding are not timed."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            if peer.library:
+                importlib.import_module(peer.library)
+        except ImportError as error:
+            raise SystemExit(f"{error}: install benchmarks/requirements.txt.") from None
+        if peer.reads_features:
+            item_features(trial)
+        try:
+            with cpu_limit(limit):
+                return peer.run(trial)
+        except OutOfTime:
+            return {"failure": f"stopped after {limit:g} CPU s", "limit": limit}
+        except Exception as error:
+            message = " ".join(str(error).split())[:80]
+            return {"failure": f"failed: {type(error).__name__}: {message}"}
 
 
-def table(results: dict[str, dict[str, Any]]) -> str:
-    rows = []
-    for case, by_method in results.items():
-        for name in filter(by_method.__contains__, METHODS):
-            runs = by_method[name]
-            cells = {"Labels, %": runs} if isinstance(runs, str) else score_cells(runs)
-            rows.append({"Crowd": case, "Method": name} | cells)
-    return markdown(rows)
+def is_due(name: str, earlier: Record | None, limit: float) -> bool:
+    """A peer runs again only if it was stopped, and now has longer."""
+    return name == US or earlier is None or earlier.get("limit", math.inf) < (limit or math.inf)
+
+
+def run_crowd(crowd: CrowdFolder, methods: Sequence[str], limit: float, results: Results) -> None:
+    """Add to `results` what is due on this crowd. The baseline always is."""
+    answers: dict[tuple[str, bool, bool], pd.DataFrame | Record] = {}
+
+    def answer_of(name: str, trial: Trial) -> pd.DataFrame | Record:
+        if name == US:
+            return run_ours(trial)
+        # A peer that reads neither gold nor features answers alike in several settings.
+        peer = PEERS[name]
+        key = name, trial.setting == "one-each", peer.reads_gold and trial.gold is not None
+        if key not in answers:
+            answers[key] = run_peer(peer, trial, limit if peer.library else 0)
+        return answers[key]
+
+    for setting in crowd.settings:
+        records = results.setdefault(setting, {}).setdefault(crowd.name, {})
+        due = [
+            name
+            for name in dict.fromkeys([baseline_of(setting), *methods])
+            if (name == US or setting in PEERS[name].settings)
+            and is_due(name, records.get(name), limit)
+        ]
+        if not due:
+            continue
+        trial, truth = pose_trial(crowd.path, setting)
+        for name in due:
+            start = Seconds.now()
+            answer = answer_of(name, trial)
+            record: Record = (
+                score(answer, truth, trial.ordered) if isinstance(answer, pd.DataFrame) else answer
+            )
+            records[name] = record
+            outcome = record.get("failure") or f"{record['accuracy']:.1f}"
+            log(crowd.name, setting, name, outcome, f"({Seconds.now().since(start).cpu:.1f} CPU s)")
+
+
+def print_tables(results: Results, crowds: Sequence[CrowdFolder], by_crowd: bool) -> None:
+    for setting, description in SETTINGS.items():
+        groups = {crowd.name: crowd.group for crowd in crowds if setting in crowd.settings}
+        if not groups:
+            continue
+        records = {name: results[setting][name] for name in groups}
+        counts = f"Crowds: {len(groups)}. Groups, each counted once: {len(set(groups.values()))}."
+        print(f"### {setting}\n\n{description} {counts}\n")
+        print(means_table(setting, records, groups), end="\n\n")
+        if by_crowd:
+            print(crowds_table(setting, records), end="\n\n")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    add_folder_flags(parser)
+    add_crowd_flags(parser)
     halves = {"us": [US], "peers": list(PEERS), "none": []}
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--only", choices=halves, help="run one half, or just print --results")
-    choice.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    choice.add_argument("--peers", nargs="+", choices=PEERS, help="run only these")
     parser.add_argument(
         "--results",
         type=Path,
         metavar="FILE",
-        help="JSON of earlier rows; peers in it are not rerun",
+        help="JSON that keeps the scores; a peer in it runs again only with a longer --limit",
     )
     parser.add_argument(
-        "--limit", type=float, default=40, help="CPU seconds for a peer's run; 0 is no limit"
+        "--limit", type=float, default=60, help="CPU seconds for a peer's run; 0 is no limit"
     )
-    parser.add_argument("--test-texts", action="store_true", help="also encode test_texts.csv")
+    parser.add_argument("--by-crowd", action="store_true", help="also print each crowd's accuracy")
     args = parser.parse_args(argv)
 
-    saved = json.loads(args.results.read_text()) if args.results and args.results.exists() else {}
-    shown = {}
-    for folder in args.folders:
-        for case in read_cases(folder, args.quick, args.test_texts):
-            results = shown[case.name] = saved.setdefault(case.name, {})
-            for name in halves[args.only] if args.only else args.methods:
-                if not METHODS[name].applies(case) or (name != US and name in results):
-                    continue
-                run, limit = (run_seeds, 0) if name == US else (run_peer, args.limit)
-                runs = results[name] = run(METHODS[name], case, args.seeds, limit)
-                log(case.name, name, runs if isinstance(runs, str) else score_cells(runs))
-                if args.results:
-                    args.results.write_text(json.dumps(saved, indent=1))
-    print(table(shown))
-    print("\nMean ± standard deviation over seeds; a method without a seed runs once.")
+    methods = halves[args.only] if args.only else args.peers or [*PEERS, US]
+    if US in methods:
+        enable_compilation_cache()
+    crowds = find_crowds(args.folders, args.settings)
+    results = json.loads(args.results.read_text()) if args.results and args.results.exists() else {}
+    for crowd in crowds:
+        run_crowd(crowd, methods, args.limit, results)
+        if args.results:
+            args.results.write_text(json.dumps(results, indent=1))
+    print_tables(results, crowds, args.by_crowd)
 
 
 if __name__ == "__main__":

@@ -1,164 +1,186 @@
-"""The peers' methods at their default settings. Each imports its library when it is called."""
+"""The peers' methods. Each gives a table of items by classes, and imports its library late."""
 
-import importlib
-import importlib.util
-import sys
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from cases import Answer, Case
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
-from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from trials import SETTINGS, Trial
 
-from idnt_jax.crowd import MISSING
+from idnt_jax import read_annotations
+from idnt_jax.run.items import ItemSource
 
-# Crowd-Kit supplies the layers but no network or training loop, so these are our choices.
-HIDDEN_UNITS, DROPOUT, BATCH, EPOCHS, MAX_STEPS = 128, 0.5, 128, 50, 3000
+VOTE, ROUNDED_MEAN = "Vote", "Rounded mean"
+#: With one label for each item, an aggregator has nothing to compare.
+WITH_OVERLAP = ("votes", "gold", "features", "ordered")
+#: Values of scikit-learn's C, whose default of 1 overfits noisy labels badly.
+INVERSE_PENALTIES = (0.001, 0.01, 0.1)
 
 
-class Method(NamedTuple):
-    run: Callable[[Case, int], Answer]
-    #: Whether the seed matters. If not, it runs once.
-    seeded: bool = True
-    applies: Callable[[Case], bool] = lambda case: True
+class Peer(NamedTuple):
+    run: Callable[[Trial], pd.DataFrame]
+    settings: Sequence[str] = WITH_OVERLAP
     #: Imported before the clock starts.
-    libraries: tuple[str, ...] = ()
+    library: str | None = None
+    reads_gold: bool = False
+    reads_features: bool = False
 
 
-def _has_features(case: Case) -> bool:
-    return case.x is not None
+def vote(trial: Trial) -> pd.DataFrame:
+    return trial.annotations.value_counts(["item", "label"]).unstack(fill_value=0)
 
 
-def _has_overlap(case: Case) -> bool:
-    """With one label per item, an aggregator has nothing to compare."""
-    return bool(case.crowd.labels_per_item.max() > 1)
+def rounded_mean(trial: Trial) -> pd.DataFrame:
+    """Halves are rounded up."""
+    mean = trial.annotations.astype({"label": int}).groupby("item")["label"].mean()
+    return pd.get_dummies(((mean + 0.5) // 1).astype(int), dtype=float).rename(columns=str)
 
 
-def _logistic_regression() -> Pipeline:
-    return make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+class Coded(NamedTuple):
+    """A trial in whole numbers, which cleanlab needs and on which Crowd-Kit is faster."""
+
+    #: Crowd-Kit's columns: task, worker and label.
+    table: pd.DataFrame
+    gold: pd.Series | None
+    items: pd.Index
+    classes: pd.Index
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Coded":
+        (task, items), (worker, _), (label, classes) = (
+            trial.annotations[column].factorize(sort=True)
+            for column in ("item", "annotator", "label")
+        )
+        gold = None
+        if trial.gold is not None:
+            known = trial.gold[trial.gold.index.isin(items)]
+            gold = pd.Series(classes.get_indexer(pd.Index(known)), items.get_indexer(known.index))
+        table = pd.DataFrame({"task": task, "worker": worker, "label": label})
+        return cls(table, gold, items, classes)
+
+    def named(self, weights: pd.DataFrame | np.ndarray) -> pd.DataFrame:
+        table = pd.DataFrame(weights).reindex(
+            index=range(len(self.items)), columns=range(len(self.classes))
+        )
+        return table.set_axis(self.items).set_axis(self.classes, axis=1)
 
 
-def _with_classifier(case: Case, label: np.ndarray, confidence: np.ndarray | None) -> Answer:
-    """Give a method that only aggregates a classifier, trained on its labels."""
-    if case.x is None or case.test_x is None:
-        return Answer(label, confidence)
-    known = label != MISSING
-    classifier = _logistic_regression().fit(case.x[known], label[known])
-    return Answer(label, confidence, classifier.predict(case.test_x))
-
-
-def majority_vote(case: Case, seed: int) -> Answer:
-    crowd = case.crowd
-    share = crowd.vote_counts().max(1) / np.maximum(crowd.labels_per_item, 1)
-    return _with_classifier(case, crowd.majority_vote(seed), share)
-
-
-def aggregate(name: str, case: Case, seed: int) -> Answer:
+def _crowd_kit(name: str, **options: Any) -> Any:
     from crowdkit import aggregation
 
-    crowd, rows = case.crowd, np.arange(case.crowd.n_items)
-    table = pd.DataFrame({"task": crowd.item, "worker": crowd.annotator, "label": crowd.label})
-    # Wawa and ZeroBasedSkill ask scikit-learn if they are fitted, which needs its base class.
-    model = type(name, (getattr(aggregation, name), BaseEstimator), {})()
-    label = model.fit_predict(table.astype(int)).reindex(rows, fill_value=MISSING).to_numpy(int)
-    confidence = None
-    if (probabilities := getattr(model, "probas_", None)) is not None:
-        confidence = probabilities.max(axis=1).reindex(rows, fill_value=0).to_numpy(float)
-    return _with_classifier(case, label, confidence)
+    # Some of them ask scikit-learn whether they are fitted, which needs its base class.
+    return type(name, (getattr(aggregation, name), BaseEstimator), {})(**options)
 
 
-def crowdlab(case: Case, seed: int) -> Answer:
-    from cleanlab.multiannotator import get_label_quality_multiannotator
+def aggregate(name: str, trial: Trial, **options: Any) -> pd.DataFrame:
+    coded = Coded.of(trial)
+    return coded.named(_crowd_kit(name, **options).fit_predict_proba(coded.table))
 
-    crowd, rows = case.crowd, np.flatnonzero(case.crowd.labels_per_item)
-    assert case.x is not None
-    answers = np.full((crowd.n_items, crowd.n_annotators), np.nan)
-    answers[crowd.item, crowd.annotator] = crowd.label
-    held_out = cross_val_predict(
-        _logistic_regression(),
-        case.x[rows],
-        crowd.majority_vote(seed)[rows],
-        cv=KFold(5, shuffle=True, random_state=seed),
-        method="predict_proba",
-    )
-    quality = get_label_quality_multiannotator(
-        answers[np.ix_(rows, np.unique(crowd.annotator))],
-        held_out,
-        return_detailed_quality=False,
-        return_annotator_stats=False,
+
+def dawid_skene(trial: Trial) -> pd.DataFrame:
+    coded = Coded.of(trial)
+    return coded.named(_crowd_kit("DawidSkene").fit_predict_proba(coded.table, coded.gold))
+
+
+def mmsr(trial: Trial) -> pd.DataFrame:
+    """Its scores are shares of a vote in which a weight may be negative."""
+    coded = Coded.of(trial)
+    return coded.named(_crowd_kit("MMSR").fit_predict_score(coded.table)).clip(lower=0)
+
+
+def gold_majority_vote(trial: Trial) -> pd.DataFrame:
+    """Crowd-Kit refuses an annotator who met no gold item, so such a one gets the mean skill."""
+    coded = Coded.of(trial)
+    model = _crowd_kit("GoldMajorityVote").fit(coded.table, coded.gold)
+    skills = model.skills_.reindex(coded.table["worker"].unique())
+    # It also fails on an item whose annotators all have a skill of 0.
+    model.skills_ = skills.fillna(skills.mean()).clip(lower=1e-6)
+    return coded.named(model.predict_proba(coded.table))
+
+
+@lru_cache(maxsize=1)
+def item_features(trial: Trial) -> pd.DataFrame:
+    """Standardised features by item. Texts go through the encoder that `fit` uses."""
+    source = ItemSource(trial.item_files.get("features"), trial.item_files.get("texts"))
+    crowd, items = source.join(read_annotations(trial.annotations))
+    values = source.encoded(items, progress=False).values
+    return pd.DataFrame(StandardScaler().fit_transform(values), crowd.items.astype(str))
+
+
+def out_of_fold(x: np.ndarray, label: np.ndarray, n_classes: int) -> np.ndarray:
+    """A logistic regression's probabilities, at the penalty that best predicts held-out `label`."""
+
+    def predict(inverse_penalty: float) -> np.ndarray:
+        model = LogisticRegression(C=inverse_penalty, max_iter=300)
+        folds, p = KFold(5, shuffle=True, random_state=0), np.zeros((len(x), n_classes))
+        p[:, np.unique(label)] = cross_val_predict(
+            model, x, label, cv=folds, method="predict_proba"
+        )
+        return p
+
+    def log_likelihood(p: np.ndarray) -> float:
+        return np.log(p[np.arange(len(p)), label] + 1e-6).sum()
+
+    return max(map(predict, INVERSE_PENALTIES), key=log_likelihood)
+
+
+def crowdlab(trial: Trial) -> pd.DataFrame:
+    """The posterior whose likeliest class is `get_label_quality_multiannotator`'s consensus.
+
+    That function keeps the posterior to itself, and the Brier score needs it.
+    """
+    from cleanlab.multiannotator import _get_consensus_stats, get_majority_vote_label
+
+    coded = Coded.of(trial)
+    answers = coded.table.pivot_table("label", "task", "worker", aggfunc="last").to_numpy(float)
+    x = item_features(trial).loc[coded.items].to_numpy()
+    predicted = out_of_fold(x, get_majority_vote_label(answers, verbose=False), len(coded.classes))
+    _, _, posterior, *_ = _get_consensus_stats(
+        labels_multiannotator=answers,
+        pred_probs=predicted,
+        num_annotations=np.isfinite(answers).sum(axis=1),
+        consensus_label=get_majority_vote_label(answers, predicted, verbose=False),
         verbose=False,
-    )["label_quality"]
-    label, confidence = np.full(crowd.n_items, MISSING), np.zeros(crowd.n_items)
-    label[rows], confidence[rows] = quality["consensus_label"], quality["consensus_quality_score"]
-    return _with_classifier(case, label, confidence)
+    )
+    return coded.named(posterior)
 
 
-def _learning_module(name: str) -> Any:
-    """Skip crowdkit.learning's __init__, which needs transformers for an unrelated class."""
-    spec = importlib.util.find_spec("crowdkit.learning")
-    assert spec is not None
-    sys.modules.setdefault(spec.name, importlib.util.module_from_spec(spec))
-    return importlib.import_module(f"{spec.name}.{name}")
+def confident_learning(trial: Trial) -> pd.DataFrame:
+    """A sole label stands unless `find_label_issues` flags it. Then the classifier decides."""
+    from cleanlab.filter import find_label_issues
+
+    coded = Coded.of(trial)
+    label, n_classes = coded.table.sort_values("task")["label"].to_numpy(), len(coded.classes)
+    predicted = out_of_fold(item_features(trial).loc[coded.items].to_numpy(), label, n_classes)
+    flagged = find_label_issues(label, predicted, n_jobs=1)
+    return coded.named(np.where(flagged[:, None], predicted, np.eye(n_classes)[label]))
 
 
-def end_to_end(name: str, case: Case, seed: int) -> Answer:
-    """Train an MLP through CrowdLayer or CoNAL. An item's label is the MLP's prediction."""
-    import torch
-    from torch import nn
-
-    torch.manual_seed(seed)
-    crowd, scaler = case.crowd, StandardScaler().fit(case.x)
-    x = torch.tensor(scaler.transform(case.x), dtype=torch.float32)
-    item, worker, label = torch.tensor(np.stack([crowd.item, crowd.annotator, crowd.label])).long()
-    hidden = nn.Linear(x.shape[1], HIDDEN_UNITS), nn.ReLU(), nn.Dropout(DROPOUT)
-    net = nn.Sequential(*hidden, nn.Linear(HIDDEN_UNITS, crowd.n_classes))
-    module = _learning_module("conal" if name == "CoNAL" else "crowd_layer")
-    layer = getattr(module, name)(crowd.n_classes, crowd.n_annotators)
-
-    def loss(batch: torch.Tensor) -> torch.Tensor:
-        inputs = x[item[batch]]
-        given = (net(inputs), worker[batch])
-        answers = layer(inputs, *given) if name == "CoNAL" else layer(*given)
-        return nn.functional.cross_entropy(answers.reshape(len(batch), -1), label[batch])
-
-    batches = [b for _ in range(EPOCHS) for b in torch.randperm(len(item)).split(BATCH)]
-    loss(batches[0])  # CoNAL makes some of its parameters on first use
-    optimiser = torch.optim.Adam([*net.parameters(), *layer.parameters()], fused=True)
-    for batch in batches[:MAX_STEPS]:
-        optimiser.zero_grad()
-        loss(batch).backward()
-        optimiser.step()
-
-    def predict(values: np.ndarray | None) -> np.ndarray:
-        scaled = torch.tensor(scaler.transform(values), dtype=torch.float32)
-        return net.eval()(scaled).softmax(1).detach().numpy()
-
-    train = predict(case.x)
-    test_label = None if case.test_x is None else predict(case.test_x).argmax(1)
-    return Answer(train.argmax(1), train.max(1), test_label)
-
-
-_AGGREGATORS = ("DawidSkene", "OneCoinDawidSkene", "Wawa", "ZeroBasedSkill", "GLAD", "MMSR", "MACE")
+_aggregator = partial(Peer, library="crowdkit.aggregation")
 PEERS = {
-    "vote": Method(majority_vote),
+    VOTE: Peer(vote, tuple(SETTINGS)),
+    ROUNDED_MEAN: Peer(rounded_mean, ["ordered"]),
+    "DawidSkene": _aggregator(dawid_skene, reads_gold=True),
+    "GoldMajorityVote": _aggregator(gold_majority_vote, ["gold"], reads_gold=True),
     **{
-        name: Method(partial(aggregate, name), False, _has_overlap, ("crowdkit.aggregation",))
-        for name in _AGGREGATORS
+        name: _aggregator(partial(aggregate, name))
+        for name in ("OneCoinDawidSkene", "Wawa", "ZeroBasedSkill", "GLAD")
     },
-    **{
-        name: Method(partial(end_to_end, name), True, _has_features, ("torch._dynamo", "crowdkit"))
-        for name in ("CrowdLayer", "CoNAL")
-    },
-    "CROWDLAB": Method(
-        crowdlab,
-        True,
-        lambda case: _has_features(case) and _has_overlap(case),
-        ("cleanlab.multiannotator",),
+    "MMSR": _aggregator(mmsr),
+    # Every restart draws the same start from the same seed, so one gives what the default ten do.
+    "MACE": _aggregator(partial(aggregate, "MACE", n_restarts=1)),
+    "CROWDLAB": Peer(crowdlab, ["features"], "cleanlab.multiannotator", reads_features=True),
+    "find_label_issues": Peer(
+        confident_learning, ["one-each"], "cleanlab.filter", reads_features=True
     ),
 }
+
+
+def baseline_of(setting: str) -> str:
+    """The plain rule against which losses are counted."""
+    return ROUNDED_MEAN if setting == "ordered" else VOTE

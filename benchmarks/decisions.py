@@ -10,7 +10,7 @@ from statistics import fmean
 
 import numpy as np
 import pandas as pd
-from cases import Case, add_folder_flags, annotations_table, answer_of, read_cases
+from cases import Case, add_folder_flags, annotations_table, read_cases
 from measuring import log, markdown, mean_and_spread
 
 import idnt_jax
@@ -70,7 +70,7 @@ def calibration(case: Case, draws: int) -> Lines:
         known = pd.Series(case.crowd.classes[gold[rows]], case.crowd.items[rows])
         result = idnt_jax.fit(case.crowd, case.features(), gold=known, seed=draw)
         rest = replace(case, truth=np.where(others, case.truth, MISSING))
-        runs.append(rest.score(answer_of(result, case)))
+        runs.append(rest.score(result))
     title = f"{count} gold, {draws} draws"
     yield f"{title}: ECE", mean_and_spread((run["ece"] for run in runs), scale=1, digits=3)
     yield f"{title}: labels, %", mean_and_spread(run["labels"] for run in runs)
@@ -90,15 +90,15 @@ def review(one_each: Case, whole: Case, seeds: int) -> Lines:
     added: dict[str, list[int]] = {}
     for seed in range(seeds):
         first = idnt_jax.fit(crowd, features, seed=seed)
-        accuracy["one label each"].append(one_each.score(answer_of(first, one_each))["labels"])
+        accuracy["one label each"].append(one_each.score(first)["labels"])
         choices = {
             "top": first.review["item"].to_numpy()[:count],
             "random": np.random.default_rng(seed).choice(crowd.items, count, replace=False),
         }
         for name, items in choices.items():
             title, more = f"{name} {REVIEW_SHARE:.0%}", topped_up(crowd, whole.crowd, items)
-            answer = answer_of(idnt_jax.fit(more, features, seed=seed), one_each)
-            accuracy.setdefault(title, []).append(one_each.score(answer)["labels"])
+            second = idnt_jax.fit(more, features, seed=seed)
+            accuracy.setdefault(title, []).append(one_each.score(second)["labels"])
             added.setdefault(title, []).append(more.n_annotations - crowd.n_annotations)
     for title, values in accuracy.items():
         cost = f", {fmean(added[title]):.0f} more annotations" if title in added else ""
