@@ -11,8 +11,10 @@ from idnt_jax.core.counts import shares_of, sum_rows
 COPIED, INDEPENDENT = 0.15, 0.35
 #: Disagreements added to both sides of that ratio, so that a few shared items prove nothing.
 BENEFIT_OF_DOUBT = 10.0
-#: The rates of echoing that stand for a crowd that errs together, and the log-odds against one.
-ECHO_RATES, ECHO_LOG_ODDS = (0.03, 0.06, 0.12, 0.2), -3.0
+#: The rates of echoing that stand for a crowd that errs together.
+ECHO_RATES = (0.03, 0.06, 0.12, 0.2)
+#: Beforehand the odds on that are this over the number of items, since few can vouch for little.
+EVEN_ODDS_ITEMS = 100
 
 
 @jax.jit
@@ -36,8 +38,9 @@ def copy_similarity(shared: Array, differing: Array, by_chance: Array) -> Array:
     with_others = (agreed.sum(1) / jnp.maximum(possible.sum(1), 1e-6)).clip(0, 1)
     company = shared * other / jnp.maximum((shared * other).max(1, keepdims=True), 1)
     agreed, possible = (((company @ pairs) * company).sum(1) for pairs in (agreed, possible))
-    among_others = (agreed + BENEFIT_OF_DOUBT * with_others) / (possible + BENEFIT_OF_DOUBT)
-    skill = jnp.minimum(with_others * jax.lax.rsqrt(jnp.maximum(among_others, 1e-3)), 1)
+    # Only what the others surely share counts against the pair: guessers are no judges of it.
+    among_others = jnp.maximum(agreed - 3 * jnp.sqrt(possible), 0) / jnp.maximum(possible, 1e-6)
+    skill = jnp.sqrt((with_others**2 + 0.02) / (among_others + 0.02)).clip(0, 1)
     excess = INDEPENDENT - ratio(by_chance * (1 - skill[:, None] * skill))
     return (excess / (INDEPENDENT - COPIED)).clip(0, 1) * ~other
 
@@ -82,4 +85,4 @@ def dependence(counts: Array, item: Array, label: Array, seen: Array, place: Arr
         lambda rate: echo_log_likelihood(rate, counts, item, label, seen, place), rates
     )
     factor = jax.nn.logsumexp(fits[1:] - fits[0]) - jnp.log(len(ECHO_RATES))
-    return jax.nn.sigmoid(ECHO_LOG_ODDS + factor)
+    return jax.nn.sigmoid(jnp.log(EVEN_ODDS_ITEMS / len(counts)) + factor)

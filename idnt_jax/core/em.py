@@ -1,16 +1,16 @@
 """The E and M steps of the default's annotator model. docs/method.md has it on one page."""
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from idnt_jax.core.annotators import CROWD, Annotators, log_likelihood, pool_annotators
 from idnt_jax.core.counts import Counts, expected_counts, shares_of, sum_rows
 
+#: An annotator's votes anchor EM in full from this share of the way from chance to perfect.
+FULL_TRUST = 0.4
 GOLD_FOLDS = 25
 
 
@@ -62,23 +62,19 @@ def e_step(votes: Votes, tally: Tally, record: Counts | None) -> tuple[Array, An
     return answers + who * votes.presence[:, None], model
 
 
-@partial(jax.jit, static_argnames=("n_annotators", "with_cells"))
-def m_step(
-    votes: Votes,
-    scores: Array,
-    anchor: ArrayLike,
-    n_annotators: int,
-    with_cells: bool,
-) -> tuple[Tally, Array]:
+@jax.jit
+def m_step(votes: Votes, tally: Tally, scores: Array, anchor: Array) -> tuple[Tally, Array]:
     """Count under (1 − anchor) · posterior + anchor · vote, which keeps a class to its name.
 
-    `scores` [N, K] is the log prior plus the evidence. Also returns the negative marginal
-    log-likelihood for each annotation.
+    `scores` [N, K] is the log prior plus the evidence, and `anchor` is [N]. Also returns the
+    negative marginal log-likelihood for each annotation.
     """
     total = jax.nn.logsumexp(scores, 1, keepdims=True)
     # The floor keeps denormal numbers, which are slow, out of the sums that follow.
-    belief = (1 - anchor) * jnp.exp(jnp.maximum(scores - total, -50)) + anchor * votes.plain
-    return _tally(votes, belief, n_annotators, with_cells), -total.sum() / len(votes.item)
+    anchor = anchor[:, None]
+    belief = (1 - anchor) * jnp.exp(jnp.maximum(scores - total, -50))
+    belief += anchor * (_informed_vote(votes, tally) if votes.scale is None else votes.plain)
+    return _tally(votes, belief, tally.counts), -total.sum() / len(votes.item)
 
 
 @jax.jit
@@ -92,20 +88,35 @@ def held_out_evidence(
     by_annotation = (x[index] for x in (votes.annotator, votes.label, votes.weight))
     by_item = (x[rows] for x in (votes.size, votes.presence, votes.plain, votes.gold, votes.say))
     votes = Votes._make((place, *by_annotation, *by_item, votes.scale))
-    fold, counts = jnp.arange(len(rows)) % GOLD_FOLDS, tally.counts
+    fold = jnp.arange(len(rows)) % GOLD_FOLDS
 
     def add_fold(number: Array, evidence: Array) -> Array:
         inside = fold == number
         own = votes._replace(say=votes.say * inside)
-        part = _tally(own, votes.plain, len(counts.total), counts.cells is not None)
+        part = _tally(own, votes.plain, tally.counts)
         rest = jax.tree.map(lambda whole, own: jnp.maximum(whole - own, 0), tally, part)
         return jnp.where(inside[:, None], e_step(votes, rest, record)[0], evidence)
 
     return jax.lax.fori_loop(0, GOLD_FOLDS, add_fold, jnp.zeros_like(votes.plain))  # type: ignore[no-any-return]
 
 
-def _tally(votes: Votes, belief: Array, n_annotators: int, with_cells: bool) -> Tally:
+def _informed_vote(votes: Votes, tally: Tally) -> Array:
+    """The vote [N, K], in which the class shares replace the answers of those near chance."""
+    counts, shares = tally.counts, shares_of(tally.classes)
+    tries = counts.total.sum(1) + 1
+    accuracy, chance = (
+        (counts.right.sum(1) + 1) / tries,
+        (counts.right + counts.given) @ shares / tries,
+    )
+    trust = ((accuracy - chance) / (FULL_TRUST * (1 - chance) + 1e-9)).clip(0, 1)
+    idle = (1 - trust)[votes.annotator] * votes.weight / votes.size[votes.item]
+    vote = votes.plain.at[votes.item, votes.label].add(-idle).clip(0)
+    return vote + (1 - vote.sum(1, keepdims=True)).clip(0) * shares
+
+
+def _tally(votes: Votes, belief: Array, like: Counts) -> Tally:
     gold = votes.gold[:, None]
     belief = jnp.where(gold < 0, belief, gold == jnp.arange(belief.shape[1])) * votes.say[:, None]
     codes = votes.item, votes.annotator, votes.label
-    return Tally(expected_counts(belief, *codes, n_annotators, with_cells), belief.sum(0))
+    counts = expected_counts(belief, *codes, len(like.total), like.cells is not None)
+    return Tally(counts, belief.sum(0))

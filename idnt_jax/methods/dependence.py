@@ -46,7 +46,8 @@ def annotation_weights(crowd: Crowd, copies: sparse.csr_array) -> np.ndarray:
         return ones
     shape = crowd.n_items, crowd.n_annotators
     present = sparse.csr_array((ones, crowd.annotator, crowd.offsets), shape)
-    return 1 / (1 + (present @ copies).sorted_indices()[crowd.item, crowd.annotator])  # type: ignore[no-any-return]
+    cells = crowd.item.astype(np.intp), crowd.annotator.astype(np.intp)
+    return 1 / (1 + (present @ copies).sorted_indices()[cells])  # type: ignore[no-any-return]
 
 
 def measure_dependence(crowd: Crowd) -> float:

@@ -40,7 +40,7 @@ def probabilities_table(findings: Findings) -> pd.DataFrame:
 
 def annotators_table(findings: Findings) -> pd.DataFrame:
     """A row for every annotator, in the crowd's order."""
-    scores = findings.annotator_scores
+    scores, copies_of = findings.annotator_scores, findings.copies_of
     return pd.DataFrame(
         {
             "annotator": findings.crowd.annotators,
@@ -50,10 +50,10 @@ def annotators_table(findings: Findings) -> pd.DataFrame:
             "accuracy_high": scores.high,
             "commonest_confusion": commonest_confusions(findings),
             "no_better_than_chance": scores.no_better_than_chance,
-            "copies": [
-                "; ".join(map(str, findings.copies_of.get(annotator, ()))) or None
-                for annotator in range(findings.crowd.n_annotators)
-            ],
+            "copies": pd.array(
+                ["; ".join(map(str, copies_of.get(r, ()))) or None for r in range(len(scores.low))],
+                dtype="str",
+            ),
         }
     )
 

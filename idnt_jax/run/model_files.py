@@ -148,8 +148,7 @@ def read_findings(folder: epath.Path) -> tuple[Findings, dict[str, Any]]:
         notes=tuple(saved["notes"]),
         guarantee=saved["guarantee"] and Guarantee(**saved["guarantee"]),
         images=saved["images"] and [Path(path) for path in saved["images"]],
-        **{name: saved[name] for name in _AS_THEY_ARE},
-        **{name: saved.get(name) for name in _SINCE_2},
+        **{name: saved[name] for name in (*_AS_THEY_ARE, *_SINCE_2) if name in saved},
     )
     return findings, saved["details"]
 

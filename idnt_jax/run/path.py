@@ -47,7 +47,7 @@ def solve(
         task.crowd,
         fit.log_posterior[back],
         None if fit.undiscounted is None else fit.undiscounted[back],
-        saved and saved.reweighing,
+        saved.reweighing if saved else None,
         method=name,
         seed=problem.seed,
         history=tuple(trainer.history),

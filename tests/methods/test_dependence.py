@@ -30,9 +30,11 @@ def test_copies_share_one_vote_wherever_they_meet(seed):
     [
         ([0.99, 0.99, 0.7, 0.7, 0.7, 0.7], [0.5, 0.5]),
         ([0.99] * 6, [0.5, 0.5]),
+        ([0.99] * 4 + [0.5] * 2, [0.5, 0.5]),
+        ([0.99] * 5 + [0.6], [0.5, 0.5]),
         ([0.98] * 6, [0.98, 0.02]),
     ],
-    ids=["two experts", "an easy task", "a rare class"],
+    ids=["two experts", "an easy task", "two guessers", "one outsider", "a rare class"],
 )
 def test_those_who_agree_because_they_are_right_are_not_copies(seed, accuracy, shares):
     random = np.random.default_rng(seed)

@@ -16,7 +16,7 @@ from idnt_jax.core.calibration import discount, match_shares, pool
 from idnt_jax.core.counts import Counts
 from idnt_jax.crowd import MISSING
 from idnt_jax.methods.calibration import fit_pool
-from idnt_jax.methods.cross_fitted.votes import votes_of, with_cells
+from idnt_jax.methods.cross_fitted.votes import no_tally, votes_of
 from idnt_jax.methods.logspace import log_sum, normalise, spread_sample
 from idnt_jax.methods.problem import Fit, Problem
 
@@ -24,8 +24,11 @@ from idnt_jax.methods.problem import Fit, Problem
 EM_STEPS = 20
 #: The prior on the class shares, in items for each class.
 SHARE_PRIOR = 4.0
-#: The standard deviation of the log vote shares that annotators' bias alone tends to give.
-BIAS_SPREAD = 0.25
+#: Standard deviations of the log vote shares. Up to the first, annotators' bias could explain the
+#: imbalance; from the second, it is taken to be real.
+EVEN_TO_UNEVEN = (0.25, 0.4)
+#: The share of its anchor that a sole label keeps, however much the features explain.
+SOLE_ANCHOR = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +83,11 @@ class Beliefs:
         votes = self.votes
         if len(self.log_prior) > 1:  # a classifier checks sole labels, so they count in full
             votes = votes._replace(say=np.maximum(votes.say, crowd.labels_per_item > 0))  # type: ignore[arg-type]
-        anchor = np.float32(anchor * (1 - self.explained) ** 2)  # type: ignore[assignment]
-        sizes = crowd.n_annotators, with_cells(crowd)
+        least = SOLE_ANCHOR * (crowd.labels_per_item < 2)
+        anchors = (anchor * np.maximum((1 - self.explained) ** 2, least)).astype(np.float32)
+        scores = self.log_prior + self.evidence
         tally, loss = jax.device_get(
-            em.m_step(votes, self.log_prior + self.evidence, anchor, *sizes)
+            em.m_step(votes, self.tally or no_tally(crowd), scores, anchors)
         )
         return replace(self, tally=tally, loss=float(loss))
 
@@ -98,8 +102,8 @@ class Beliefs:
         assert self.tally is not None
         voted = np.asarray(self.votes.plain)[self.problem.crowd.labels_per_item > 0].sum(0)
         # A classifier and a posterior that feed each other amplify any class that annotators
-        # favour, so an imbalance is believed only as far as it exceeds what bias gives.
-        real = max(1 - BIAS_SPREAD**2 / max(np.log(voted + 1).var(ddof=1), 1e-6), 0)
+        # favour, so a slight imbalance is not believed.
+        real = np.interp(np.log(voted + 1).std(ddof=1), EVEN_TO_UNEVEN, [0, 1])
         real = real if self.problem.settings.cross_fitting.even_classes else 1
         shares = np.exp(normalise(real * np.log(np.asarray(self.tally.classes) + SHARE_PRIOR)))
 
@@ -140,7 +144,7 @@ class Beliefs:
             evidence[known] = em.held_out_evidence(self.votes, self.tally, self.record, *own)
             evidence[known] += 0 if self.tilt is None else self.tilt[known]
         # The vote's share in the counts flatters sole labels, unless the features all but decide.
-        sole = 1 - (1 - self.explained**5) / 2 if len(self.log_prior) > 1 else 1.0
+        sole = 0.4 + 0.6 * self.explained**5 if len(self.log_prior) > 1 else 1.0
         raw = honest = normalise(self.log_prior + evidence)
         if self.problem.settings.cross_fitting.tempering:
             given = self.log_prior, evidence, self.votes.plain, self.votes.size

@@ -37,6 +37,8 @@ EFFECT_VARIANCE = 0.1
 IMAGE_SIDE = 14
 #: A step costs K² for each annotation. Beyond this many classes the terms are left out.
 MAX_CLASSES = 128
+#: The terms learn from wrong answers alone, and fewer than this teach them nothing.
+MIN_MISTAKES = 500
 
 
 class InstanceLikelihood(nn.Module):
@@ -113,6 +115,8 @@ def fit_instance_terms(
     crowd, fold = problem.crowd, problem.folds(FOLDS)
     # With two classes there is only one wrong answer.
     if beliefs.counts.cells is None or not 2 < crowd.n_classes <= MAX_CLASSES:
+        return None
+    if (1 - beliefs.posterior()[crowd.item, crowd.label]).sum() < MIN_MISTAKES:
         return None
     base = beliefs.log_transition(problem.all_rows, np.arange(crowd.n_annotators))
     targets = {"log_prior": problem.with_gold(beliefs.log_prior.copy())}

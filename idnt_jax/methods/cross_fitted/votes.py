@@ -3,7 +3,8 @@
 import jax
 import numpy as np
 
-from idnt_jax.core.em import Votes
+from idnt_jax.core.counts import Counts
+from idnt_jax.core.em import Tally, Votes
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.dependence import annotation_weights, find_copies
 from idnt_jax.methods.logspace import normalise
@@ -15,11 +16,19 @@ MAX_CELLS = 1 << 22
 #: Teams work together, so who labelled an item with n labels counts as n ** (1 - TEAMWORK) clues.
 TEAMWORK = 0.25
 #: In a crowd that errs together, a random gold label counts as up to this many more items.
-GOLD_BONUS = 9.0
+GOLD_BONUS = 19.0
 
 
 def with_cells(crowd: Crowd) -> bool:
     return crowd.scale is not None or crowd.n_annotators * crowd.n_classes**2 <= MAX_CELLS
+
+
+def no_tally(crowd: Crowd) -> Tally:
+    """The state before anything is counted."""
+    r, k = crowd.n_annotators, crowd.n_classes
+    shapes = [(r, k)] * 3 + [(k, k), (r, k, k) if with_cells(crowd) else None]
+    counts = Counts._make(shape and np.zeros(shape, np.float32) for shape in shapes)
+    return Tally(counts, np.zeros(k, np.float32))  # type: ignore[arg-type]
 
 
 def votes_of(problem: Problem, dependence: float) -> Votes:
@@ -40,7 +49,7 @@ def votes_of(problem: Problem, dependence: float) -> Votes:
     # Nothing checks a sole label, so together they count for no more than the other items do.
     say = np.where(checked, 1.0, sole * min(checked.sum() / max((sole & ~known).sum(), 1), 1))
     if problem.sampled is not None:
-        say += problem.sampled * dependence * min(GOLD_BONUS, (~known).sum() / max(known.sum(), 1))
+        say += problem.sampled * dependence * GOLD_BONUS
     # A harsh rater looks just like one who was given poor items, and is the likelier of the two.
     presence = np.float32(choices.selection and places is None) / np.maximum(size, 1) ** TEAMWORK
     codes = crowd.item, crowd.annotator, crowd.label
