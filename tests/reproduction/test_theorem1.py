@@ -2,29 +2,30 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments import theorem1
+from idnt_jax.reproduction.theorem1 import simulation
+from idnt_jax.reproduction.theorem1.command import main
 
 
 def test_a_small_run_shows_the_gain_from_the_spike_and_the_cost_of_pseudo_anchors(tmp_path):
-    theorem1.main(["--anchors", "1000", "--seeds", "1", "--out", str(tmp_path)])
+    main(["--anchors", "1000", "--seeds", "1", "--out", str(tmp_path)])
     fits = pd.read_csv(tmp_path / "theorem1.csv").set_index(["prior", "delta"])
-    slab, sparse = fits.loc[theorem1.SLAB, 0.0], fits.loc[theorem1.SCALED, 0.0]
+    slab, sparse = fits.loc[simulation.SLAB, 0.0], fits.loc[simulation.SCALED, 0.0]
     assert sparse.hellinger < 0.8 * slab.hellinger
     assert sparse.kept < slab.kept / 4
-    assert sparse.hellinger < fits.loc[theorem1.SCALED, 0.2].hellinger
+    assert sparse.hellinger < fits.loc[simulation.SCALED, 0.2].hellinger
     assert (tmp_path / "theorem1.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("delta", [0.0, 0.2])
 def test_a_share_delta_of_pseudo_anchors_belongs_to_another_class(delta):
     rng = np.random.default_rng(0)
-    truth = theorem1.true_model(rng)
+    truth = simulation.true_model(rng)
     always_right = truth.class_weights.at[..., -1].multiply(50)
-    anchors = theorem1.draw_anchors(rng, truth._replace(class_weights=always_right), 2000, delta)
+    anchors = simulation.draw_anchors(rng, truth._replace(class_weights=always_right), 2000, delta)
     assert np.mean(anchors.answers[:, 0] != anchors.classes) == pytest.approx(delta, abs=0.03)
 
 
 def test_no_seeds_is_refused(capsys):
     with pytest.raises(SystemExit):
-        theorem1.main(["--seeds", "0"])
+        main(["--seeds", "0"])
     assert "at least 1" in capsys.readouterr().err

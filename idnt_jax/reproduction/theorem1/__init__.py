@@ -1,0 +1,1 @@
+"""The simulation of Theorem 1."""
