@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from idnt_jax.core.annealing import AnnealedSpike, layer_prior
 from idnt_jax.core.priors import (
     DEFAULT_PRIOR,
     SpikeAndSlab,
@@ -19,7 +20,7 @@ def log_prior(
     regression_weights: chex.ArrayTree,
     prior: SpikeAndSlab = DEFAULT_PRIOR,
     regression_variance: ArrayLike = 0.5,
-    spike: ArrayLike = True,
+    spike: ArrayLike | AnnealedSpike = True,
 ) -> Array:
     """log π(θ) in equation (12), a scalar. Beside a mean loss, divide it by the number of anchors.
 
@@ -28,13 +29,16 @@ def log_prior(
         regression_weights: The pytree of A and B, under the Gaussian (6).
         prior: The spike and slab.
         regression_variance: The Gaussian's variance.
-        spike: False puts the network's weights under the slab alone. It may be traced.
+        spike: False puts the network's weights under the slab alone. It may be traced. An
+            `AnnealedSpike` also widens the spike to suit each layer.
     """
-    chex.assert_rank(jnp.asarray(spike), 0)
+    on = spike.on if isinstance(spike, AnnealedSpike) else spike
+    chex.assert_rank(jnp.asarray(on), 0)
     total = jnp.zeros(())
     for weights in jax.tree.leaves(network_weights):
-        mixture = spike_and_slab_log_density(weights, prior)
-        total += jnp.where(spike, mixture, gaussian_log_density(weights, prior.slab_variance)).sum()
+        own = layer_prior(weights, prior, spike) if isinstance(spike, AnnealedSpike) else prior
+        mixture = spike_and_slab_log_density(weights, own)
+        total += jnp.where(on, mixture, gaussian_log_density(weights, prior.slab_variance)).sum()
     for weights in jax.tree.leaves(regression_weights):
         total += gaussian_log_density(weights, regression_variance).sum()
     return total
@@ -47,7 +51,7 @@ def log_posterior(
     regression_weights: chex.ArrayTree,
     prior: SpikeAndSlab = DEFAULT_PRIOR,
     regression_variance: ArrayLike = 0.5,
-    spike: ArrayLike = True,
+    spike: ArrayLike | AnnealedSpike = True,
 ) -> Array:
     """Σᵢ log p(θ, i) + log π(θ), the objective of equation (12), a scalar.
 

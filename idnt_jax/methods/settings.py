@@ -30,6 +30,10 @@ class TransitionSettings:
     #: r₀ and r₁ of the threshold's schedule.
     threshold_start: float = 10.0
     threshold_end: float = 100.0
+    #: Fit the spike's width to each layer, so that it prunes. False is the prior as published.
+    anneal: bool = True
+    #: Prune the MAP epoch that best explains the validation anchors' answers, not the last.
+    best_epoch: bool = False
 
 
 @dataclass(frozen=True)

@@ -33,15 +33,16 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
 
     belief = trainer.remember("anchors", lambda: Ensemble.of(net, warmed).log_probs(inputs))
     belief = problem.with_gold(belief.copy())
-    classes, rows, choice = (
-        belief.argmax(1).astype(np.int32),
-        problem.train_rows,
-        settings.transition,
-    )
-    anchors = rows[select_anchors(belief[rows], choice.anchor_threshold, choice.anchor_share)]
+    classes, choice = belief.argmax(1).astype(np.int32), settings.transition
+
+    def anchors_among(rows: np.ndarray) -> np.ndarray:
+        return rows[select_anchors(belief[rows], choice.anchor_threshold, choice.anchor_share)]
+
+    anchors = anchors_among(problem.train_rows)
+    held_out = anchors_among(problem.validation_rows) if choice.best_epoch else None
     errors = error_rate(crowd, anchors, classes)
 
-    model = fit_transition_model(problem, trainer, warmed[0], anchors, classes)
+    model = fit_transition_model(problem, trainer, warmed[0], anchors, classes, held_out)
     # τ is frozen from here on, so each item's likelihood is computed once.
     likelihood = trainer.remember("likelihood", lambda: model.log_likelihood(crowd))
 

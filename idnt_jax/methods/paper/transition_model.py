@@ -13,6 +13,7 @@ from idnt_jax.core.posterior import log_posterior
 from idnt_jax.core.priors import SpikeAndSlab
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.ensemble import learnt_features, part
+from idnt_jax.methods.logspace import mean_loss
 from idnt_jax.methods.paper.anchors import log_confusions
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.sparsity import fit_sparse
@@ -117,9 +118,17 @@ def pairs_feed(
 
 
 def fit_transition_model(
-    problem: Problem, trainer: Trainer, warmed: Variables, anchors: np.ndarray, classes: np.ndarray
+    problem: Problem,
+    trainer: Trainer,
+    warmed: Variables,
+    anchors: np.ndarray,
+    classes: np.ndarray,
+    held_out: np.ndarray | None = None,
 ) -> TransitionModel:
-    """Steps 3 and 4 of Algorithm 1. `anchors` are rows, and `classes` [N] holds their classes."""
+    """Steps 3 and 4 of Algorithm 1. `anchors` are rows, and `classes` [N] holds their classes.
+
+    `held_out` are further anchors, whose answers then choose the epoch that is pruned.
+    """
     settings, crowd = problem.settings.transition, problem.crowd
     if settings.frozen_trunk:
         inputs = Inputs.standardised(learnt_features(problem.net, warmed, problem.inputs))
@@ -134,6 +143,13 @@ def fit_transition_model(
         psi, crowd.n_annotators, crowd.n_classes, settings.prior, settings.frozen_trunk
     )
     feed = Feed(anchors, {"class": classes}, crowd, {"anchors": np.float32(len(anchors))})
+
+    def validate(epoch: int, learners: list[Variables]) -> list[float]:
+        assert held_out is not None
+        unseen = Feed(held_out, crowd=crowd)
+        likelihood = evaluate(module, learners[0], inputs, unseen, "log_likelihood")
+        return [mean_loss(likelihood, classes[held_out])]
+
     stage = problem.stage(
         "transition",
         module,
@@ -142,10 +158,16 @@ def fit_transition_model(
         epochs=settings.map_epochs,
         feed=lambda epoch, learners: [feed],
         start=[start],
+        validate=None if held_out is None else validate,
         # An annotator saw the image itself, not a shifted or mirrored copy.
         augment=False,
     )
     (variables,), kept = fit_sparse(
-        trainer, stage, settings.prior, settings.spike_delay, settings.tuning_epochs
+        trainer,
+        stage,
+        settings.prior,
+        settings.spike_delay,
+        settings.tuning_epochs,
+        settings.anneal,
     )
     return TransitionModel(module, variables, inputs, kept)
