@@ -1,4 +1,4 @@
-"""A spike whose width follows each layer: prior annealing, after Sun, Xiong and Liang (2021).
+"""Prior annealing: a spike whose width follows the weights.
 
 The published spike is so narrow that it pulls only on weights that are near 0 already.
 """
@@ -15,12 +15,14 @@ from idnt_jax.core.priors import SpikeAndSlab
 
 
 class AnnealedSpike(NamedTuple):
-    """A kernel's spike has the variance `of_initial` / fan-in + `of_current` × mean(w²)."""
+    """A weight's spike variance, in multiples of two mean squares of the weights around it."""
 
     #: False leaves the weights under the slab alone.
     on: ArrayLike
-    of_initial: ArrayLike
-    of_current: ArrayLike
+    #: Of the weights that read the same input as it does.
+    of_input: ArrayLike
+    #: Of its whole kernel.
+    of_layer: ArrayLike
 
 
 def layer_prior(weights: Array, prior: SpikeAndSlab, spike: AnnealedSpike) -> SpikeAndSlab:
@@ -30,8 +32,7 @@ def layer_prior(weights: Array, prior: SpikeAndSlab, spike: AnnealedSpike) -> Sp
     """
     if jnp.ndim(weights) < 2:
         return prior
-    fan_in = weights.size // weights.shape[-1]
-    mean_square = jax.lax.stop_gradient(jnp.square(weights).mean())
-    variance = jnp.divide(spike.of_initial, fan_in) + spike.of_current * mean_square
+    squares = jax.lax.stop_gradient(jnp.square(weights))
+    variance = squares.mean(-1, keepdims=True) * spike.of_input + squares.mean() * spike.of_layer
     narrower_than_slab = jnp.minimum(variance, prior.slab_variance / 2)
     return replace(prior, spike_variance=jnp.maximum(narrower_than_slab, prior.spike_variance))

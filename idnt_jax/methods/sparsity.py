@@ -12,21 +12,23 @@ from idnt_jax.core.priors import SpikeAndSlab, apply_mask, pruning_mask
 from idnt_jax.training.loop import Trainer
 from idnt_jax.training.stage import Feed, Stage, Variables
 
-#: As wide as a kernel's initial weights, so it holds them all, and shrinks those the data do not.
-WIDE = AnnealedSpike(np.True_, np.float32(1), np.float32(0))
-#: At the default λ, a weight leaves this spike at about its layer's root mean square.
-NARROW = AnnealedSpike(np.True_, np.float32(0), np.float32(0.03))
+#: It holds every weight, and pulls harder as an input's weights shrink, so useless inputs fade.
+WIDE = AnnealedSpike(np.True_, of_input=np.float32(2.5), of_layer=np.float32(0))
+#: At the default λ, a weight leaves this spike at about 0.6 of its layer's root mean square.
+NARROW = AnnealedSpike(np.True_, of_input=np.float32(0), of_layer=np.float32(0.008))
 _OFF = NARROW._replace(on=np.False_)
+#: Of the epochs after the delay.
+WIDE_SHARE = 0.75
 
 Spike = np.bool_ | AnnealedSpike
 
 
 def spike_schedule(epochs: int, spike_delay: float, anneal: bool) -> list[Spike]:
-    """Each epoch's spike. If annealed, it is wide for the first half of those after the delay."""
+    """Each epoch's spike. If annealed, it is wide after the delay, and narrow at the end."""
     delayed = min(math.ceil(spike_delay * epochs), epochs)
     if not anneal:
         return [np.bool_(epoch >= delayed) for epoch in range(epochs)]
-    wide = (epochs - delayed) // 2
+    wide = int(WIDE_SHARE * (epochs - delayed))
     return [*[_OFF] * delayed, *[WIDE] * wide, *[NARROW] * (epochs - delayed - wide)]
 
 
