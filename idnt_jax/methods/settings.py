@@ -62,8 +62,25 @@ class CrossFitting:
 
 
 @dataclass(frozen=True)
+class BaselineSettings:
+    """What the comparison methods' authors set for each data set."""
+
+    #: GeoCrowdNet's λ, the weight of the log-determinant.
+    geocrowdnet_penalty: float = 0.01
+    #: BLTM's last stage, for the classifier and the revision Δ alike.
+    bltm_optimizer: Optimizer = field(default_factory=lambda: Optimizer("adam", 5e-7, 1e-4))
+    #: Max-MIG's ε, added to the counted confusion matrices before their log is taken.
+    maxmig_floor: float = 0.01
+    #: The length of the embeddings in CoNAL's gate, and whether an item's has unit length.
+    conal_width: int = 20
+    conal_unit_items: bool = True
+    #: The share of the epochs before Co-teaching+ teaches by disagreement. None is the warm-up.
+    disagreement_delay: float | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
-    """The training budget that every method shares, and the settings of the two recipes."""
+    """The training budget that every method shares, and the methods' own settings."""
 
     optimizer: Optimizer = field(default_factory=Optimizer)
     epochs: int = 100
@@ -74,6 +91,7 @@ class Settings:
     validation_fraction: float = 0.1
     transition: TransitionSettings = field(default_factory=TransitionSettings)
     cross_fitting: CrossFitting = field(default_factory=CrossFitting)
+    baselines: BaselineSettings = field(default_factory=BaselineSettings)
 
     @classmethod
     def for_size(cls, n_items: int) -> Settings:

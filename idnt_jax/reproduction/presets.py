@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import flax.linen as nn
 
 from idnt_jax.errors import InputError
-from idnt_jax.methods.settings import CrossFitting, Settings, TransitionSettings
+from idnt_jax.methods.settings import BaselineSettings, CrossFitting, Settings, TransitionSettings
 from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import resnet18, resnet34
 from idnt_jax.nets.small_cnn import SmallCNN
@@ -29,8 +29,36 @@ def find_network(name: str, dtype: str) -> nn.Module:
 
 
 def find_preset(name: str, dataset: str, item_shape: tuple[int, ...]) -> Preset:
-    if len(item_shape) == 1:
-        return _for_features(name, dataset)
+    features = len(item_shape) == 1
+    preset = _for_features(name, dataset) if features else _for_images(name, dataset, item_shape)
+    settings = replace(
+        preset.settings,
+        transition=replace(preset.settings.transition, anneal=name != "paper"),
+        baselines=_authors_settings(dataset, item_shape),
+    )
+    return replace(preset, settings=settings)
+
+
+#: From each baseline's published code. What its authors do not set for a data set is the default.
+_CIFAR10 = BaselineSettings(maxmig_floor=1e-4, disagreement_delay=20 / 200)
+_AUTHORS = {
+    "mnist": BaselineSettings(geocrowdnet_penalty=0.001, disagreement_delay=0.0),
+    "cifar10": _CIFAR10,
+    "cifar10n": _CIFAR10,
+    "cifar100": BaselineSettings(disagreement_delay=5 / 200),
+    "labelme": BaselineSettings(geocrowdnet_penalty=0.2),
+    "music": BaselineSettings(conal_width=80, conal_unit_items=False),
+}
+#: Any folder of tables loads as "labelme", so the published crowds are known by their features.
+_CROWD_BY_FEATURES = {(8192,): "labelme", (512,): "labelme", (124,): "music"}
+
+
+def _authors_settings(dataset: str, item_shape: tuple[int, ...]) -> BaselineSettings:
+    name = _CROWD_BY_FEATURES.get(item_shape, "") if dataset == "labelme" else dataset
+    return _AUTHORS.get(name, BaselineSettings())
+
+
+def _for_images(name: str, dataset: str, item_shape: tuple[int, ...]) -> Preset:
     presets = _mnist() if item_shape[-1] == 1 else _cifar(dataset == "cifar100")
     cpu = presets["cpu"]
     short = replace(
@@ -79,7 +107,7 @@ def _mnist() -> dict[str, Preset]:
         Optimizer("sgd", 0.01, drop_epoch=40),
         epochs=80,
         warm_up_epochs=20,
-        transition=TransitionSettings(10, 10, _GENTLE),
+        transition=TransitionSettings(10, 10, _GENTLE, best_epoch=True),
         cross_fitting=_folds(quick, 5, 10, 30),
     )
     cpu = Settings(quick, 12, 4, transition=_FROZEN, cross_fitting=_folds(quick, 4, 3, 4))
@@ -98,7 +126,7 @@ def _cifar(hundred: bool) -> dict[str, Preset]:
         epochs=150 if hundred else 120,
         warm_up_epochs=30,
         augment=True,
-        transition=replace(TransitionSettings(20, 10, _GENTLE), **schedule),  # type: ignore[arg-type]
+        transition=replace(TransitionSettings(20, 10, _GENTLE, best_epoch=True), **schedule),  # type: ignore[arg-type]
         cross_fitting=_folds(Optimizer("adam", 1e-3), 4, 20, 40),
     )
     cpu = Settings(

@@ -24,8 +24,6 @@ from idnt_jax.training.stage import Feed, Variables
 NOISE_BOUND = 0.1
 #: Each predicted class keeps at least this share of its items, so that T learns every row.
 MIN_SHARE = 0.1
-#: Δ moves this much slower than the classifier. Its authors train it at a rate of 5e-7.
-REVISION_PACE = 0.01
 
 
 class BayesTransition(nn.Module):
@@ -55,7 +53,7 @@ class Revised(nn.Module):
     def log_transition(self, batch: Batch) -> jax.Array:
         logits = batch.targets["features"] @ batch.context["kernel"] + batch.context["bias"]
         tables = jax.nn.softmax(logits.reshape(-1, *self.revision.shape))
-        revised = jnp.abs(tables + REVISION_PACE * self.revision) + 1e-10
+        revised = jnp.abs(tables + self.revision) + 1e-10
         return jnp.log(revised / revised.sum(2, keepdims=True))
 
     def __call__(self, batch: Batch) -> jax.Array:
@@ -89,10 +87,12 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     targets = {"features": features, "label": problem.majority}
     feed = Feed(problem.train_rows, targets, context=learnt["params"]["net"]["head"])
     objective = Revised(net, k)
+    # Not "revision" and "prediction": older checkpoints hold a Δ of another scale under those.
     stage = labelled_stage(
         problem,
-        "revision",
+        "fine-tuning",
         objective,
+        optimizer=settings.baselines.bltm_optimizer,
         feed=lambda epoch, learners: [feed],
         start=[warmed],
         epochs=max(settings.epochs - warm_up - middle, 1),
@@ -103,7 +103,7 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     def log_transition(rows: np.ndarray, annotators: np.ndarray) -> np.ndarray:
         return evaluate(objective, best, inputs, replace(feed, rows=rows), "log_transition")  # type: ignore[no-any-return]
 
-    fitted = classifier_fit(problem, trainer, Ensemble.of(net, [best]))
+    fitted = classifier_fit(problem, trainer, Ensemble.of(net, [best]), "tuned prediction")
     return replace(fitted, log_transition=log_transition, facts={"anchors": distilled})
 
 

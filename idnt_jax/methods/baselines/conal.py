@@ -20,18 +20,20 @@ from idnt_jax.training.evaluate import evaluate
 from idnt_jax.training.loop import Trainer
 from idnt_jax.training.stage import Feed
 
-HIDDEN_WIDTH, EMBEDDING_WIDTH = 128, 20
+HIDDEN_WIDTH = 128
 
 
 class CoNAL(CrowdLayer):
     #: The reward for keeping each annotator's matrix away from the common one.
     strength: float = 1e-5
+    width: int = 20
+    unit_items: bool = True
 
     def setup(self) -> None:
         super().setup()
         self.common = self.param("common", nn.initializers.zeros, (self.n_classes,) * 2)
-        self.embed_item = nn.Sequential([nn.Dense(HIDDEN_WIDTH), nn.Dense(EMBEDDING_WIDTH)])
-        self.embed_annotator = nn.Embed(self.n_annotators, EMBEDDING_WIDTH)
+        self.embed_item = nn.Sequential([nn.Dense(HIDDEN_WIDTH), nn.Dense(self.width)])
+        self.embed_annotator = nn.Embed(self.n_annotators, self.width)
 
     def initial(self) -> jax.Array:
         return 2 * jnp.eye(self.n_classes)
@@ -39,7 +41,7 @@ class CoNAL(CrowdLayer):
     def gate(self, x: jax.Array, row: jax.Array, annotator: jax.Array) -> jax.Array:
         """The common matrix's share for each pair of an item `x[row]` and an annotator."""
         items, people = self.embed_item(x.reshape(len(x), -1))[row], self.embed_annotator(annotator)
-        lengths = _norm(items) * _norm(people)
+        lengths = _norm(people) * (_norm(items) if self.unit_items else 1)
         return jax.nn.sigmoid((items * people).sum(1) / jnp.maximum(lengths, 1e-6))
 
     def mixed(self, x: jax.Array, row: jax.Array, annotator: jax.Array) -> jax.Array:
@@ -72,7 +74,8 @@ def _norm(rows: jax.Array) -> jax.Array:
 def fit(problem: Problem, trainer: Trainer) -> Fit:
     check_tables(problem, gathered=True)
     crowd, inputs = problem.crowd, problem.inputs
-    objective = CoNAL(problem.net, crowd.n_annotators, crowd.n_classes)
+    own, sizes = problem.settings.baselines, (crowd.n_annotators, crowd.n_classes)
+    objective = CoNAL(problem.net, *sizes, width=own.conal_width, unit_items=own.conal_unit_items)
     (best,) = trainer.run(labelled_stage(problem, "training", objective))
     prior = classifier_fit(problem, trainer, Ensemble.of(problem.net, [best]))
     everything = Feed(problem.all_rows, crowd=crowd)

@@ -66,6 +66,8 @@ def fit(problem: Problem, trainer: Trainer, plus: bool = False) -> Fit:
     settings, held_out = problem.settings, problem.validation_rows
     steps = -(-len(problem.train_rows) // settings.batch_size)
     ramp = min(RAMP_STEPS / steps, settings.epochs / 2)
+    delay = settings.baselines.disagreement_delay
+    plain_epochs = settings.warm_up_epochs if delay is None else delay * settings.epochs
 
     def pair(variables: Variables) -> Ensemble:
         return Ensemble.of(problem.net, [variables, part(variables, "peer")])
@@ -80,7 +82,7 @@ def fit(problem: Problem, trainer: Trainer, plus: bool = False) -> Fit:
         drop_rate = estimate(variables) * min(epoch / ramp, 1) if epoch else 0.0
         context = {
             "drop_rate": np.float32(drop_rate),
-            "disagreement": np.bool_(plus and epoch >= settings.warm_up_epochs),
+            "disagreement": np.bool_(plus and epoch >= plain_epochs),
             "early": np.bool_(epoch * steps < EARLY_STEPS),
         }
         return replace(feed, context=context, log={"drop_rate": drop_rate})
@@ -94,5 +96,5 @@ def fit(problem: Problem, trainer: Trainer, plus: bool = False) -> Fit:
 
 
 def fit_plus(problem: Problem, trainer: Trainer) -> Fit:
-    """After the warm-up, teach only the items on which the two networks disagree."""
+    """After some plain epochs, teach only the items on which the two networks disagree."""
     return fit(problem, trainer, plus=True)

@@ -20,6 +20,8 @@ from idnt_jax.training.loop import Trainer
 
 #: A log-determinant below this leaves the penalty out of that step.
 MIN_LOG_VOLUME = -100.0
+#: A batch size with fewer items than this for each class misses a twentieth of the classes or more.
+MIN_ITEMS_PER_CLASS = 3
 
 
 class Coupled(TableObjective):
@@ -58,9 +60,13 @@ class GeoCrowdNetF(Coupled):
     def __call__(self, batch: Batch) -> jax.Array:
         loss, log_classes = self.likelihood_loss(batch)
         rows = whole_batch(jnp.exp(log_classes) * batch.weight[:, None])
-        enough = whole_batch(batch.weight).sum() >= self.n_classes
+        if len(rows) < MIN_ITEMS_PER_CLASS * self.n_classes:
+            # FᵀF would be singular at every step, so each class gets one sure item more.
+            rows = jnp.concatenate([rows, jnp.eye(self.n_classes)])
+        else:
+            rows *= whole_batch(batch.weight).sum() >= self.n_classes
         # On an untrained network the penalty outweighs the labels, and it can permute the classes.
-        return loss - self.strength * batch.context["warmed"] * log_volume(rows * enough)
+        return loss - self.strength * batch.context["warmed"] * log_volume(rows)
 
 
 class GeoCrowdNetW(Coupled):
@@ -79,19 +85,20 @@ def log_volume(rows: jax.Array) -> jax.Array:
     return jnp.linalg.slogdet(jnp.where(usable, gram, jnp.eye(len(gram))))[1]  # type: ignore[no-any-return]
 
 
-def _fit(problem: Problem, trainer: Trainer, kind: type[Coupled]) -> Fit:
+def _fit(problem: Problem, trainer: Trainer, kind: type[Coupled], strength: float) -> Fit:
     check_tables(problem)
     crowd = problem.crowd
-    return fit_tables(problem, trainer, kind(problem.net, crowd.n_annotators, crowd.n_classes))
+    objective = kind(problem.net, crowd.n_annotators, crowd.n_classes, strength)
+    return fit_tables(problem, trainer, objective)
 
 
 def fit_tracereg(problem: Problem, trainer: Trainer) -> Fit:
-    return _fit(problem, trainer, TraceReg)
+    return _fit(problem, trainer, TraceReg, TraceReg.strength)
 
 
 def fit_geocrowdnet_f(problem: Problem, trainer: Trainer) -> Fit:
-    return _fit(problem, trainer, GeoCrowdNetF)
+    return _fit(problem, trainer, GeoCrowdNetF, problem.settings.baselines.geocrowdnet_penalty)
 
 
 def fit_geocrowdnet_w(problem: Problem, trainer: Trainer) -> Fit:
-    return _fit(problem, trainer, GeoCrowdNetW)
+    return _fit(problem, trainer, GeoCrowdNetW, problem.settings.baselines.geocrowdnet_penalty)

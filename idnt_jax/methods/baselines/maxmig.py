@@ -18,9 +18,6 @@ from idnt_jax.methods.sizes import check_tables
 from idnt_jax.training.batch import Batch, whole_batch
 from idnt_jax.training.loop import Trainer
 
-#: Added to the counted confusion matrices before their log is taken.
-FLOOR = 0.01
-
 
 class MaxMIG(TableObjective):
     """The tables are the aggregator's weights. The class prior is uniform."""
@@ -54,7 +51,8 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     crowd = problem.crowd.take(problem.train_rows)
     shares = crowd.vote_counts() / np.maximum(crowd.labels_per_item, 1)[:, None]
     counts = count_answers(crowd, shares)
-    weights = np.log(counts / np.maximum(counts.sum(2, keepdims=True), 1e-10) + FLOOR)
+    floor = problem.settings.baselines.maxmig_floor
+    weights = np.log(counts / np.maximum(counts.sum(2, keepdims=True), 1e-10) + floor)
     objective = MaxMIG(problem.net, crowd.n_annotators, crowd.n_classes)
     fitted = fit_tables(problem, trainer, objective, start=[{"params": {"tables": weights / PACE}}])
     # The weights are not normalised over the answers, so they are no transition model.

@@ -113,7 +113,7 @@ def test_bltm_with_the_identity_is_cross_entropy():
 def test_bltm_passes_the_prediction_through_the_revised_rows():
     random = np.random.default_rng(0)
     head = {"kernel": random.normal(size=(K, K * K)), "bias": random.normal(size=K * K)}
-    params = NET | {"revision": 0.3 * MOVES[0] / bltm.REVISION_PACE}
+    params = NET | {"revision": 0.3 * MOVES[0]}
     given = batch(head, features=OTHER_LOGITS)
     tables = softmax((OTHER_LOGITS @ head["kernel"] + head["bias"]).reshape(B, K, K))
     tables = np.abs(tables + 0.3 * MOVES[0])
