@@ -25,7 +25,7 @@ from tests.crowds import blobs
 #: A spike wide enough to prune a good share of a network this small.
 PRIOR = SpikeAndSlab(inclusion=0.1, spike_variance=1e-3)
 SETTINGS = Settings(
-    Optimizer(learning_rate=1e-2), 12, 6, transition=TransitionSettings(prior=PRIOR)
+    Optimizer(learning_rate=1e-2), 12, 6, transition=TransitionSettings(prior=PRIOR, anneal=False)
 )
 
 
