@@ -9,10 +9,13 @@ from idnt_jax.reproduction.theorem1.command import main
 def test_a_small_run_shows_the_gain_from_the_spike_and_the_cost_of_pseudo_anchors(tmp_path):
     main(["--anchors", "1000", "--seeds", "1", "--out", str(tmp_path)])
     fits = pd.read_csv(tmp_path / "theorem1.csv").set_index(["prior", "delta"])
-    slab, sparse = fits.loc[simulation.SLAB, 0.0], fits.loc[simulation.SCALED, 0.0]
-    assert sparse.hellinger < 0.8 * slab.hellinger
-    assert sparse.kept < slab.kept / 4
-    assert sparse.hellinger < fits.loc[simulation.SCALED, 0.2].hellinger
+    slab, published = fits.loc[simulation.SLAB, 0.0], fits.loc[simulation.PUBLISHED, 0.0]
+    assert published.kept > 0.9 * slab.kept
+    for name in (simulation.SCALED, simulation.ANNEALED):
+        assert fits.loc[name, 0.0].hellinger < 0.8 * slab.hellinger
+        assert fits.loc[name, 0.0].kept < slab.kept / 4
+    annealed = fits.loc[simulation.ANNEALED].hellinger
+    assert annealed[0.0] < annealed[0.2]
     assert (tmp_path / "theorem1.png").read_bytes().startswith(b"\x89PNG")
 
 

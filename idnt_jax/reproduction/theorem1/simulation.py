@@ -1,7 +1,6 @@
 """Fit the transition model to anchors drawn from a known sparse one."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -12,16 +11,24 @@ import pandas as pd
 from jax import Array
 from rich.progress import track
 
+from idnt_jax.core.annealing import AnnealedSpike, layer_prior
 from idnt_jax.core.distances import hellinger_distance
 from idnt_jax.core.posterior import log_posterior
 from idnt_jax.core.priors import DEFAULT_PRIOR, SpikeAndSlab, apply_mask, pruning_mask
 from idnt_jax.core.transition import transition_log_probs
+from idnt_jax.methods.sparsity import NARROW, WIDE
 
 N_FEATURES, N_CLASSES, N_ANNOTATORS = 40, 3, 5
 TRUE_UNITS, FITTED_UNITS, INPUTS_PER_UNIT = 2, 3, 2
 N_HELD_OUT, STEPS_PER_STAGE = 2000, 150
 DELTAS = (0.1, 0.2)
-SLAB, DEFAULT, SCALED = "slab alone", "spike and slab, default", "spike and slab, scaled"
+SLAB, PUBLISHED = "slab alone", "spike and slab, published"
+ANNEALED, SCALED = "spike and slab, annealed", "spike and slab, scaled"
+
+_PLAIN = AnnealedSpike(np.True_, np.float32(0), np.float32(0))
+_OFF = _PLAIN._replace(on=np.False_)
+#: The spike in each stage between the first, under the slab, and pruning.
+SPIKES = {SLAB: [_OFF], PUBLISHED: [_PLAIN], ANNEALED: [WIDE, NARROW], SCALED: [_PLAIN]}
 
 
 class Model(NamedTuple):
@@ -84,9 +91,9 @@ def scaled_prior(n_anchors: int) -> SpikeAndSlab:
     return SpikeAndSlab(inclusion=0.05, spike_variance=min(10 / n_anchors, 0.1))
 
 
-@partial(jax.jit, static_argnames="prior")
+@jax.jit
 def maximise(
-    model: Model, anchors: Anchors, keep: Array, prior: SpikeAndSlab, spike: bool
+    model: Model, anchors: Anchors, keep: Array, prior: SpikeAndSlab, spike: AnnealedSpike
 ) -> Model:
     """One stage of full-batch Adam on equation (12), holding the weights outside `keep` at 0."""
     optimiser = optax.adam(optax.cosine_decay_schedule(0.05, STEPS_PER_STAGE))
@@ -108,15 +115,17 @@ def maximise(
 
 
 def fits(start: Model, anchors: Anchors, names: Sequence[str]) -> Iterator[tuple[str, Model]]:
-    """For each named prior: a stage under the slab, one with the spike, pruning, fine-tuning."""
-    scaled = scaled_prior(len(anchors.classes))
+    """For each named prior: a stage under the slab, those with the spike, pruning, fine-tuning."""
     everything = jnp.ones(start.network.shape, bool)
-    warmed = maximise(start, anchors, everything, scaled, False)
+    warmed = maximise(start, anchors, everything, DEFAULT_PRIOR, _OFF)
     for name in names:
-        prior, spike = DEFAULT_PRIOR if name == DEFAULT else scaled, name != SLAB
-        model = maximise(warmed, anchors, everything, prior, spike)
-        keep = jnp.asarray(pruning_mask(model.network, prior)) if spike else everything
-        yield name, maximise(model, anchors, keep, prior, False)
+        prior = scaled_prior(len(anchors.classes)) if name == SCALED else DEFAULT_PRIOR
+        model = warmed
+        for spike in SPIKES[name]:
+            model = maximise(model, anchors, everything, prior, spike)
+        included = pruning_mask(model.network, layer_prior(model.network, prior, spike))
+        keep = jnp.asarray(included) if spike.on else everything
+        yield name, maximise(model, anchors, keep, prior, _OFF)
 
 
 def simulate(sizes: Sequence[int], n_seeds: int) -> pd.DataFrame:
@@ -129,7 +138,7 @@ def simulate(sizes: Sequence[int], n_seeds: int) -> pd.DataFrame:
         true_rows = jnp.exp(answer_rows(truth, *held_out)).reshape(-1, N_CLASSES)
         for delta in (0.0, *DELTAS):
             anchors = draw_anchors(np.random.default_rng([seed, n]), truth, n, delta)
-            for name, model in fits(start, anchors, [SCALED] if delta else [SLAB, DEFAULT, SCALED]):
+            for name, model in fits(start, anchors, [ANNEALED] if delta else list(SPIKES)):
                 rows = jnp.exp(answer_rows(model, *held_out)).reshape(-1, N_CLASSES)
                 distance = float(hellinger_distance(rows, true_rows))
                 records.append((name, delta, n, seed, distance, np.count_nonzero(model.network)))
