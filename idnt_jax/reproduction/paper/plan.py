@@ -31,7 +31,7 @@ class Target:
 
 _CIFAR = ("cifar10", "cifar100")
 _REAL = ("cifar10n", "labelme")
-_OURS = ("idnt", "idnt-cf")
+OURS = ("idnt", "idnt-cf")
 _WITH_TRANSITION = ("bltm", "mbem", "crowdlayer", "tracereg", "geocrowdnet-f", "geocrowdnet-w")
 
 TARGETS = {
@@ -46,7 +46,7 @@ TARGETS = {
             "transition-error",
             "Transition error per annotator (as Figures 1, 6 and 7)",
             _CIFAR,
-            _OURS + _WITH_TRANSITION,
+            OURS + _WITH_TRANSITION,
             by_annotators=True,
         ),
         Target(
@@ -59,7 +59,7 @@ TARGETS = {
             "accepted",
             "Accepted labels by epoch (as Figures 3 and 4)",
             ("mnist", *_CIFAR, *_REAL),
-            _OURS,
+            OURS,
         ),
     )
 }

@@ -6,7 +6,7 @@ import pandas as pd
 from etils import epath
 
 from idnt_jax.reproduction.paper import summaries
-from idnt_jax.reproduction.paper.plan import Choices, Run, Target
+from idnt_jax.reproduction.paper.plan import OURS, Choices, Run, Target
 from idnt_jax.reproduction.paper.store import Store
 from idnt_jax.reproduction.paper.tables import accuracy_section, plain
 
@@ -16,6 +16,11 @@ _FIGURES: dict[str, tuple[summaries.Reader, str]] = {
     "annotators": (summaries.accuracies, "annotators"),
     "accepted": (summaries.accepted_labels, "epoch"),
 }
+_AUTHORS_SETTINGS = (
+    "Each comparison method runs at its authors' settings for the data set, or at its defaults "
+    "where they give none. The network and the training budget are the preset's, as in the "
+    "paper's own comparison. docs/baselines.md lists both."
+)
 
 
 def write_report(
@@ -49,8 +54,24 @@ def write_report(
             page += accuracy_section(summary, rows)
     if not frames:
         return None
+    page += _on_baselines(runs, store)
     store.write(f"{target.name}.csv", pd.concat(frames))
     return store.write(f"{target.name}.md", "\n\n".join(page) + "\n")
+
+
+def _on_baselines(runs: Sequence[Run], store: Store) -> list[str]:
+    """The caption on their settings, if any comparison method is shown."""
+    rivals = [r for r in runs if r.experiment.method not in OURS and store.finished(r)]
+    older = [
+        run
+        for run in rivals
+        if "baselines" not in store.metrics(run).get("config", {}).get("settings", {})
+    ]
+    exception = (
+        f" That is not so for {len(older):,} of their runs, which an earlier release trained. "
+        "Delete those runs' folders to train them again."
+    )
+    return [_AUTHORS_SETTINGS + (exception if older else "")] if rivals else []
 
 
 def _file_name(text: str) -> str:

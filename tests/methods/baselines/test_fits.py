@@ -12,9 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import idnt_jax as idnt
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.baselines import aggregated, coteaching, mbem
+from idnt_jax.methods.baselines.tables import PACE
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.registry import METHODS, find_method
-from idnt_jax.methods.settings import Settings
+from idnt_jax.methods.settings import BaselineSettings, Settings
 from idnt_jax.methods.supervised import CrossEntropy
 from idnt_jax.training.inputs import Inputs
 from idnt_jax.training.journal import Journal
@@ -97,6 +98,54 @@ def test_each_of_mbems_trainings_gets_the_drop_in_the_rate(drop_epoch, scaled):
     settings = replace(SETTINGS, optimizer=optimizer, epochs=12)
     mbem.fit(replace(run("mv").problem, settings=settings), Watched())
     assert stages == [(6, replace(optimizer, drop_epoch=scaled))] * 2
+
+
+def last_stage(name, **own):
+    """The last stage that the method trains under these settings of its own."""
+    stages, whole = [], run(name)
+
+    class Watched(Trainer):
+        def run(self, stage):
+            stages.append(stage)
+            return super().run(stage)
+
+    # Every stage is found finished, so nothing trains.
+    trainer = Watched(0, Journal(Saves([whole.saves[-1]]), interval=np.inf))
+    settings = replace(SETTINGS, baselines=BaselineSettings(**own))
+    find_method(name)[1](replace(whole.problem, settings=settings), trainer)
+    return stages[-1]
+
+
+@pytest.mark.parametrize("name", ["geocrowdnet-f", "geocrowdnet-w", "tracereg"])
+def test_geocrowdnets_penalty_is_set_for_geocrowdnet_alone(name):
+    strength = last_stage(name, geocrowdnet_penalty=0.2).objective.strength
+    assert strength == (0.01 if name == "tracereg" else 0.2)
+
+
+def test_bltms_last_stage_moves_the_whole_classifier_at_its_authors_rate():
+    finished = run("bltm").saves[-1]["finished"]
+    before, after = (finished[name][0]["params"]["net"] for name in ("warm-up", "fine-tuning"))
+    moves = jax.tree.leaves(jax.tree.map(lambda a, b: np.abs(a - b).max(), before, after))
+    steps = 6 * 6
+    assert 0 < min(moves) <= max(moves) < 2 * steps * 5e-7
+
+
+def test_maxmig_starts_from_its_floor():
+    tables = last_stage("maxmig", maxmig_floor=2.0).start[0]["params"]["tables"]
+    assert_allclose((np.exp(PACE * tables) - 2).sum(2), 1, atol=1e-5)
+
+
+def test_conal_takes_its_gate_from_the_settings():
+    objective = last_stage("conal", conal_unit_items=False).objective
+    assert (objective.width, objective.unit_items) == (20, False)
+
+
+@pytest.mark.parametrize(("delay", "plain_epochs"), [(None, 4), (0.0, 0), (0.1, 2)])
+def test_coteaching_plus_turns_to_disagreement_after_its_delay(delay, plain_epochs):
+    stage = last_stage("coteaching-plus", disagreement_delay=delay)
+    learners = run("coteaching-plus").saves[-1]["finished"]["training"]
+    found = [stage.feed(epoch, learners)[0].context["disagreement"] for epoch in range(6)]
+    assert found == [epoch >= plain_epochs for epoch in range(6)]
 
 
 def test_coteaching_trains_two_networks_and_finds_the_noise_rate():

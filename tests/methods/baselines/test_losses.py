@@ -160,8 +160,10 @@ def test_conal_starts_with_finite_gradients_and_a_bounded_gate():
     assert 0.2689 <= gate.min() < 0.5 < gate.max() <= 0.7311
 
 
-def test_conal_gates_the_common_matrix_and_rewards_distance_from_it():
-    objective, random = conal.CoNAL(Logits(), R, K, strength=0.1), np.random.default_rng(0)
+@pytest.mark.parametrize(("width", "unit_items"), [(20, True), (80, False)])
+def test_conal_gates_the_common_matrix_and_rewards_distance_from_it(width, unit_items):
+    objective = conal.CoNAL(Logits(), R, K, 0.1, width, unit_items)
+    random = np.random.default_rng(0)
     move = random.normal(size=(K, K))
     params = initial(objective, batch()) | TABLES | {"common": move / PACE}
     common, own = 2 * np.eye(K) + move, 2 * np.eye(K) + MOVES
@@ -170,10 +172,11 @@ def test_conal_gates_the_common_matrix_and_rewards_distance_from_it():
         items = items @ layer["kernel"] + layer["bias"]
 
     def answers(i, r):
-        cosine = items[i] @ people[r] / np.linalg.norm(items[i]) / np.linalg.norm(people[r])
-        gate = 1 / (1 + np.exp(-cosine))
+        item = items[i] / np.linalg.norm(items[i]) if unit_items else items[i]
+        gate = 1 / (1 + np.exp(-item @ people[r] / np.linalg.norm(people[r])))
         return softmax(gate * F[i] @ common + (1 - gate) * F[i] @ own[r])
 
+    assert items.shape[1] == width
     distance = sum(np.linalg.norm(matrix - common) for matrix in own)
     loss, _ = loss_and_gradients(objective, params, batch())
     assert loss == pytest.approx(answer_surprise(answers).mean() - 0.1 * distance, abs=1e-5)
@@ -212,6 +215,26 @@ def test_the_coupled_losses_equal_their_formulas():
         assert loss == pytest.approx(value, rel=1e-5)
     early = loss_and_gradients(coupled.GeoCrowdNetF(Logits(), R, K), TABLES, batch({"warmed": 0.0}))
     assert early[0] == pytest.approx(likelihood, rel=1e-5)
+
+
+def test_geocrowdnet_f_keeps_its_penalty_when_a_batch_cannot_hold_every_class():
+    random, size, classes = np.random.default_rng(0), 128, 100
+    logits = 8 * np.eye(classes)[random.integers(classes, size=size)]
+    logits += random.normal(size=logits.shape)
+    given = batch({"warmed": 1.0}, gold=np.full(size, MISSING))
+    given = given._replace(x=np.zeros((size, 1)), weight=np.ones(size))
+    params = {"net": {"logits": logits}, "tables": np.zeros((R, classes, classes))}
+    (plain, without), (loss, gradients) = (
+        loss_and_gradients(coupled.GeoCrowdNetF(Logits(classes), R, classes, own), params, given)
+        for own in (0.0, 0.01)
+    )
+    f = softmax(logits)
+    assert np.linalg.slogdet(f.T @ f)[1] < coupled.MIN_LOG_VOLUME
+    gram = f.T @ f + np.eye(classes)
+    assert loss - plain == pytest.approx(-0.01 * np.linalg.slogdet(gram)[1], rel=1e-4)
+    by_f = -0.01 * 2 * f @ np.linalg.inv(gram)
+    by_logits = f * (by_f - (by_f * f).sum(1, keepdims=True))
+    assert_allclose(gradients["net"]["logits"] - without["net"]["logits"], by_logits, atol=1e-6)
 
 
 def test_the_volume_peaks_at_balanced_one_hot_rows_and_is_dropped_when_singular():

@@ -1,0 +1,36 @@
+import pytest
+
+from idnt_jax.core.priors import SpikeAndSlab
+from idnt_jax.methods.settings import BaselineSettings, Settings
+from idnt_jax.reproduction.presets import find_preset
+from idnt_jax.reproduction.specification import PRESETS
+
+IMAGES = {"mnist": (28, 28, 1), "cifar10": (32, 32, 3), "cifar100": (32, 32, 3)}
+
+
+@pytest.mark.parametrize(("dataset", "shape"), [*IMAGES.items(), ("labelme", (8192,))])
+def test_the_paper_presets_keep_the_prior_and_the_epoch_of_the_authors_code(dataset, shape):
+    transition = find_preset("paper", dataset, shape).settings.transition
+    assert transition.prior == SpikeAndSlab(5e-9, 2e-7, 0.5) and not transition.anneal
+    assert transition.best_epoch == (dataset != "labelme")
+
+
+def test_fit_and_the_other_presets_anneal():
+    others = [find_preset(name, *pair) for name in PRESETS[2:] for pair in IMAGES.items()]
+    others.append(find_preset("cpu", "labelme", (512,)))
+    assert all(preset.settings.transition.anneal for preset in others)
+    assert Settings.for_size(1000).transition.anneal
+
+
+@pytest.mark.parametrize("preset", ["paper", "cpu", "smoke"])
+def test_baselines_get_their_authors_settings_for_the_data_set(preset):
+    def own(dataset, shape):
+        return find_preset(preset, dataset, shape).settings.baselines
+
+    assert [own(*pair).geocrowdnet_penalty for pair in IMAGES.items()] == [0.001, 0.01, 0.01]
+    assert [200 * own(*pair).disagreement_delay for pair in IMAGES.items()] == [0, 20, 5]
+    assert own("cifar10n", (32, 32, 3)).maxmig_floor == 1e-4
+    assert own("labelme", (8192,)) == own("labelme", (512,)) == BaselineSettings(0.2)
+    # Folders of tables: Music, and one that no authors have seen.
+    assert own("labelme", (124,)) == BaselineSettings(conal_width=80, conal_unit_items=False)
+    assert own("labelme", (7,)) == BaselineSettings()
