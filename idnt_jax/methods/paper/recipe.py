@@ -1,5 +1,7 @@
 """Algorithm 1 of Guo, Wang and Yi (2023), as published."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 
@@ -18,6 +20,7 @@ from idnt_jax.training.stage import Feed, Stage, Variables
 
 def fit(problem: Problem, trainer: Trainer) -> Fit:
     """Warm up two classifiers, fit τ on their anchors, then let each correct the other's labels."""
+    problem = _as_begun(problem, trainer)
     crowd, net, inputs, settings = problem.crowd, problem.net, problem.inputs, problem.settings
     per_class = max(
         crowd.n_annotators * settings.transition.width,
@@ -58,6 +61,15 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     return Fit(
         normalise(log_prior + likelihood), classifier, model.log_transition, log_prior, facts
     )
+
+
+def _as_begun(problem: Problem, trainer: Trainer) -> Problem:
+    """A run that the first release began ends as it would have: unannealed, on its last epoch."""
+    # Any later checkpoint holds this entry, because it is made before the first stage.
+    if not trainer.remember("begun before annealing", lambda: int(trainer.journal.resumed)):
+        return problem
+    transition = replace(problem.settings.transition, anneal=False, best_epoch=False)
+    return replace(problem, settings=replace(problem.settings, transition=transition))
 
 
 def correction_stage(
