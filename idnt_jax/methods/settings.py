@@ -67,6 +67,8 @@ class BaselineSettings:
 
     #: GeoCrowdNet's λ, the weight of the log-determinant.
     geocrowdnet_penalty: float = 0.01
+    #: GeoCrowdNet (W)'s optimiser, with one rate for f and the tables. None is the shared one.
+    geocrowdnet_w_optimizer: Optimizer | None = None
     #: BLTM's last stage, for the classifier and the revision Δ alike.
     bltm_optimizer: Optimizer = field(default_factory=lambda: Optimizer("adam", 5e-7, 1e-4))
     #: Max-MIG's ε, added to the counted confusion matrices before their log is taken.

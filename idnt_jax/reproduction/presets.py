@@ -46,15 +46,17 @@ _AUTHORS = {
     "cifar10": _CIFAR10,
     "cifar10n": _CIFAR10,
     "cifar100": BaselineSettings(disagreement_delay=5 / 200),
-    "labelme": BaselineSettings(geocrowdnet_penalty=0.2),
+    "labelme": BaselineSettings(
+        geocrowdnet_penalty=0.2, geocrowdnet_w_optimizer=Optimizer("adam", 0.01, 1e-4)
+    ),
     "music": BaselineSettings(conal_width=80, conal_unit_items=False),
 }
 #: Any folder of tables loads as "labelme", so the published crowds are known by their features.
-_CROWD_BY_FEATURES = {(8192,): "labelme", (512,): "labelme", (124,): "music"}
+_CROWD_BY_FEATURES = {8192: "labelme", 512: "labelme", 124: "music"}
 
 
 def _authors_settings(dataset: str, item_shape: tuple[int, ...]) -> BaselineSettings:
-    name = _CROWD_BY_FEATURES.get(item_shape, "") if dataset == "labelme" else dataset
+    name = _CROWD_BY_FEATURES.get(item_shape[0], "") if dataset == "labelme" else dataset
     return _AUTHORS.get(name, BaselineSettings())
 
 

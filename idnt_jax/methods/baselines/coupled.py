@@ -3,10 +3,13 @@
 TraceReg (Tanno et al., 2019), and GeoCrowdNet (F) and (W) (Ibrahim, Nguyen and Fu, 2023).
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 
 from idnt_jax.methods.baselines.tables import (
+    PACE,
     TableObjective,
     answer_loss,
     answer_weights,
@@ -17,6 +20,7 @@ from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.sizes import check_tables
 from idnt_jax.training.batch import Batch, whole_batch
 from idnt_jax.training.loop import Trainer
+from idnt_jax.training.stage import Optimizer
 
 #: A log-determinant below this leaves the penalty out of that step.
 MIN_LOG_VOLUME = -100.0
@@ -72,6 +76,11 @@ class GeoCrowdNetF(Coupled):
 class GeoCrowdNetW(Coupled):
     """Prefers confusion matrices whose true classes are far apart."""
 
+    pace: float = PACE
+
+    def tables(self) -> jax.Array:
+        return self.initial() + self.pace * self.moved
+
     def __call__(self, batch: Batch) -> jax.Array:
         columns = jnp.exp(self.log_tables()).swapaxes(1, 2).reshape(-1, self.n_classes)
         return self.likelihood_loss(batch)[0] - self.strength * log_volume(columns)
@@ -85,20 +94,30 @@ def log_volume(rows: jax.Array) -> jax.Array:
     return jnp.linalg.slogdet(jnp.where(usable, gram, jnp.eye(len(gram))))[1]  # type: ignore[no-any-return]
 
 
-def _fit(problem: Problem, trainer: Trainer, kind: type[Coupled], strength: float) -> Fit:
+def _fit(
+    problem: Problem,
+    trainer: Trainer,
+    kind: type[Coupled],
+    optimizer: Optimizer | None = None,
+    **fields: Any,
+) -> Fit:
     check_tables(problem)
-    crowd = problem.crowd
-    objective = kind(problem.net, crowd.n_annotators, crowd.n_classes, strength)
-    return fit_tables(problem, trainer, objective)
+    objective = kind(problem.net, problem.crowd.n_annotators, problem.crowd.n_classes, **fields)
+    optimizer = optimizer or problem.settings.optimizer
+    return fit_tables(problem, trainer, objective, optimizer=optimizer)
 
 
 def fit_tracereg(problem: Problem, trainer: Trainer) -> Fit:
-    return _fit(problem, trainer, TraceReg, TraceReg.strength)
+    return _fit(problem, trainer, TraceReg)
 
 
 def fit_geocrowdnet_f(problem: Problem, trainer: Trainer) -> Fit:
-    return _fit(problem, trainer, GeoCrowdNetF, problem.settings.baselines.geocrowdnet_penalty)
+    own = problem.settings.baselines
+    return _fit(problem, trainer, GeoCrowdNetF, strength=own.geocrowdnet_penalty)
 
 
 def fit_geocrowdnet_w(problem: Problem, trainer: Trainer) -> Fit:
-    return _fit(problem, trainer, GeoCrowdNetW, problem.settings.baselines.geocrowdnet_penalty)
+    own = problem.settings.baselines
+    optimizer, strength = own.geocrowdnet_w_optimizer, own.geocrowdnet_penalty
+    pace = PACE if optimizer is None else 1.0
+    return _fit(problem, trainer, GeoCrowdNetW, optimizer, strength=strength, pace=pace)

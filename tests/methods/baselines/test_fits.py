@@ -122,6 +122,13 @@ def test_geocrowdnets_penalty_is_set_for_geocrowdnet_alone(name):
     assert strength == (0.01 if name == "tracereg" else 0.2)
 
 
+def test_geocrowdnet_w_can_have_an_optimiser_of_its_own():
+    own = replace(SETTINGS.optimizer, learning_rate=0.5)
+    for given, expected in ((own, (own, 1)), (None, (SETTINGS.optimizer, PACE))):
+        stage = last_stage("geocrowdnet-w", geocrowdnet_w_optimizer=given)
+        assert (stage.optimizer, stage.objective.pace) == expected
+
+
 def test_bltms_last_stage_moves_the_whole_classifier_at_its_authors_rate():
     finished = run("bltm").saves[-1]["finished"]
     before, after = (finished[name][0]["params"]["net"] for name in ("warm-up", "fine-tuning"))
