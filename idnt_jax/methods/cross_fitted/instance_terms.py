@@ -137,8 +137,10 @@ def fit_instance_terms(
         start=[{}] * len(feeds),
         augment=False,
     )
-    delay = problem.settings.transition.spike_delay
-    members, kept = fit_sparse(trainer, stage, PRIOR, delay, TUNING_EPOCHS)
+    choice = problem.settings.transition
+    members, kept = fit_sparse(
+        trainer, stage, PRIOR, choice.spike_delay, TUNING_EPOCHS, choice.anneal
+    )
 
     varying = np.empty_like(beliefs.evidence)
     for f, member in enumerate(members):
