@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from idnt_jax.core.transition import transition_log_probs as transition_log_probs
     from idnt_jax.core.transition import transition_probs as transition_probs
     from idnt_jax.crowd import Crowd as Crowd
+    from idnt_jax.datasets.registry import load_dataset as load_dataset
+    from idnt_jax.datasets.simulate import simulate_annotators as simulate_annotators
     from idnt_jax.errors import DivergenceError as DivergenceError
     from idnt_jax.errors import IdntError as IdntError
     from idnt_jax.errors import InputError as InputError
@@ -34,15 +36,21 @@ if TYPE_CHECKING:
     from idnt_jax.run.api import load as load
     from idnt_jax.run.estimator import CrowdClassifier as CrowdClassifier
     from idnt_jax.run.result import Result as Result
+    from idnt_jax.run.settings import Settings as Settings
     from idnt_jax.training.batch import batch_mean as batch_mean
+    from idnt_jax.training.step import TrainState as TrainState
+    from idnt_jax.training.step import train_step as train_step
 
 _PUBLIC = {
     "run.api": ("fit", "load"),
     "run.result": ("Result",),
+    "run.settings": ("Settings",),
     "run.estimator": ("CrowdClassifier",),
     "errors": ("IdntError", "InputError", "DivergenceError"),
     "readers.annotations": ("read_annotations",),
     "crowd": ("Crowd",),
+    "datasets.registry": ("load_dataset",),
+    "datasets.simulate": ("simulate_annotators",),
     "core.transition": ("transition_probs", "transition_log_probs"),
     "core.priors": ("SpikeAndSlab", "spike_and_slab_log_density", "inclusion_probability"),
     "core.posterior": ("log_posterior",),
@@ -51,6 +59,7 @@ _PUBLIC = {
     "core.distances": ("hellinger_distance", "transition_error"),
     "methods.custom": ("train_classifier",),
     "training.batch": ("batch_mean",),
+    "training.step": ("TrainState", "train_step"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 

@@ -125,6 +125,8 @@ class Problem:
     def stage(self, name: str, objective: nn.Module, **choices: Any) -> Stage:
         """A stage on these inputs with the shared budget, except for what `choices` sets."""
         settings = self.settings
+        if settings.augment and not self.inputs.is_image:
+            raise InputError("augment crops and flips images, and these items are features.")
         shared: dict[str, Any] = {
             "optimizer": settings.optimizer,
             "epochs": settings.epochs,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from idnt_jax.core.priors import SpikeAndSlab
-from idnt_jax.training.stage import Optimizer
+from idnt_jax.training.stage import AnyOptimizer, Optimizer
 
 #: Ω for the labels that a run hands back.
 DEFAULT_THRESHOLD = 20.0
@@ -17,7 +17,7 @@ class TransitionSettings:
 
     map_epochs: int = 20
     tuning_epochs: int = 10
-    optimizer: Optimizer = field(default_factory=lambda: Optimizer(weight_decay=0.0))
+    optimizer: AnyOptimizer = field(default_factory=lambda: Optimizer(weight_decay=0.0))
     #: Fit only ψ's own layers, on the warmed trunk's output, which is then computed once.
     frozen_trunk: bool = False
     width: int = 64
@@ -47,7 +47,9 @@ class CrossFitting:
     round_epochs: int = 8
     #: Closing epochs on the accepted labels of all folds: worth their time if folds are few.
     final_epochs: int = 0
-    optimizer: Optimizer = field(default_factory=lambda: Optimizer("adamw", 3e-3, 0.1, cosine=True))
+    optimizer: AnyOptimizer = field(
+        default_factory=lambda: Optimizer("adamw", 3e-3, 0.1, cosine=True)
+    )
     #: On images it is left out of the rounds, and serves the closing epochs alone.
     mixup: bool = True
     instance_terms: bool = True
@@ -84,7 +86,7 @@ class BaselineSettings:
 class Settings:
     """The training budget that every method shares, and the methods' own settings."""
 
-    optimizer: Optimizer = field(default_factory=Optimizer)
+    optimizer: AnyOptimizer = field(default_factory=Optimizer)
     epochs: int = 100
     #: How many of `epochs` a method with a warm-up spends on it.
     warm_up_epochs: int = 20

@@ -13,6 +13,7 @@ from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import Settings
 from idnt_jax.reproduction.presets import Preset, find_network
 from idnt_jax.reproduction.specification import Experiment
+from idnt_jax.run.settings import completed
 from idnt_jax.training.inputs import Inputs
 
 
@@ -61,6 +62,7 @@ def adjusted(preset: Preset, experiment: Experiment) -> Preset:
     if experiment.bfloat16 is not None and backbone is not None:
         backbone = backbone.clone(dtype="bfloat16" if experiment.bfloat16 else "float32")
     settings = replace(settings, transition=transition, cross_fitting=folds)
+    settings = completed(settings, dict(experiment.changes), experiment.method or "")
     items = experiment.train_items or preset.train_items
     return replace(preset, backbone=backbone, settings=settings, train_items=items)
 

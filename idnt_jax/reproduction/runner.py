@@ -20,6 +20,7 @@ from idnt_jax.run.folder import HISTORY, write_run
 from idnt_jax.run.items import Items
 from idnt_jax.run.path import solve
 from idnt_jax.run.posing import Task
+from idnt_jax.run.settings import check_changes
 from idnt_jax.storage.folders import (
     METRICS,
     Location,
@@ -46,8 +47,11 @@ def run_experiment(
     began, experiment, folder = time.monotonic(), settle(experiment), locate(out)
     name, method = find_method(experiment.method or "")
     config: dict[str, Any] = asdict(experiment)
+    given = {resuming.GIVEN: dict(config.pop("changes"))}
+    check_changes(given[resuming.GIVEN])
+    asked = {"experiment": config} | given
     # Another experiment's folder is refused before any data is loaded.
-    on_first_host(lambda: resuming.check_config(out, {"experiment": config}, REMEDY, "experiment"))
+    on_first_host(lambda: resuming.check_config(out, asked, REMEDY, tuple(asked)))
     data = load_dataset(experiment.dataset, data_dir)
     identity = _identity(data)
     if finished := on_first_host(lambda: _finished_metrics(out, identity)):
@@ -63,7 +67,7 @@ def run_experiment(
         "dtype": preset.backbone.dtype,
     }
     training = {"network": network, "settings": asdict(preset.settings)}
-    whole_config = {"experiment": config, **training, "data": identity}
+    whole_config = asked | training | {"data": identity}
     whole_config["backbone_fields"] = backbone_fields(preset.backbone)
     journal = resuming.open_journal(out, whole_config, REMEDY)
     if journal.resumed:
@@ -77,7 +81,7 @@ def run_experiment(
     metrics = score(prepared, fit, findings) | {
         "bounds": findings.bounds and findings.bounds | {"basis": "model-based"},
         "warnings": list(data.warnings),
-        "config": config | training,
+        "config": config | given | training,
         "seconds": time.monotonic() - began,
         "resumed": journal.resumed,
         **solution.details,

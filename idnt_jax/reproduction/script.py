@@ -1,9 +1,13 @@
 """The command line that the scripts in experiments/ share."""
 
 import argparse
+import json
 import sys
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields
+from typing import Any
 
 from idnt_jax.commands.common import add_seed_flag, at_least, run_guarded
 from idnt_jax.commands.distributed import add_host_flags
@@ -17,6 +21,8 @@ HEADLINES = {
     "accepted_accuracy": "Accepted labels",
     "test_accuracy": "Test accuracy",
 }
+#: File systems take names of up to 255 bytes.
+MAX_NAME = 240
 
 
 def main(
@@ -72,8 +78,26 @@ def main(
         ("bfloat16", "the networks' arithmetic; the test stays in float32"),
     ):
         group.add_argument(f"--{flag}", action=argparse.BooleanOptionalAction, help=meaning)
+    group.add_argument(
+        "--set",
+        type=_change,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="any setting, such as batch_size=512 or transition.prior.inclusion=1e-4; repeatable",
+    )
     add_host_flags(parser)
     return run_guarded(_run, parser.parse_args(argv))
+
+
+def _change(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals and value):
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, as batch_size=512 is")
+    for parse in (int, float, lambda word: json.loads(word.lower().replace("none", "null"))):
+        with suppress(ValueError):
+            return key, parse(value)
+    return key, value
 
 
 def folder_name(experiment: Experiment) -> str:
@@ -85,10 +109,14 @@ def folder_name(experiment: Experiment) -> str:
         experiment.preset,
     ]
     for field in fields(experiment)[4:]:
-        if (value := getattr(experiment, field.name)) != field.default or field.name == "seed":
+        value = getattr(experiment, field.name)
+        if field.name == "changes":
+            parts += [f"set.{key}={setting}" for key, setting in value]
+        elif value != field.default or field.name == "seed":
             shown = "_".join(f"{v:g}" for v in value) if isinstance(value, tuple) else str(value)
             parts.append(f"{field.name}={shown}")
-    return "-".join(filter(None, parts))
+    name = "-".join(filter(None, parts))
+    return name if len(name) <= MAX_NAME else f"{name[:MAX_NAME]}-{zlib.crc32(name.encode()):08x}"
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -99,6 +127,7 @@ def _run(args: argparse.Namespace) -> None:
 
     given = {f.name: getattr(args, f.name) for f in fields(Experiment) if hasattr(args, f.name)}
     given["threshold_schedule"] = args.threshold_schedule and tuple(args.threshold_schedule)
+    given["changes"] = tuple(sorted(dict(args.set).items()))
     experiment = settle(Experiment(**given))
     out = args.out or f"runs/{folder_name(experiment)}"
     chosen = " (chosen by auto)" if args.preset == "auto" else ""

@@ -1,6 +1,7 @@
 """What one benchmark run is asked to do."""
 
 from dataclasses import dataclass
+from typing import Any
 
 PRESETS = ("auto", "paper", "cpu", "smoke", "pretrained", "best")
 NETWORKS = ("lenet5", "small-cnn", "resnet18", "resnet34")
@@ -30,3 +31,5 @@ class Experiment:
     mixup: bool | None = None
     cosine: bool | None = None
     bfloat16: bool | None = None
+    #: (dotted key, value) for any of the settings. These are applied last.
+    changes: tuple[tuple[str, Any], ...] = ()

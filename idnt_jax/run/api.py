@@ -10,18 +10,21 @@ from typing import Any
 import flax.linen as nn
 
 from idnt_jax.errors import InputError
+from idnt_jax.methods import settings as complete
 from idnt_jax.methods.registry import Method, find_method
 from idnt_jax.nets.adapters import as_backbone
 from idnt_jax.readers.annotations import read_annotations
 from idnt_jax.run.decision import Decision, check_acceptance
-from idnt_jax.run.fingerprint import fingerprint
+from idnt_jax.run.fingerprint import fingerprint, given_settings
 from idnt_jax.run.items import ItemSource, gather
 from idnt_jax.run.model_files import find_model, read_findings, read_model
 from idnt_jax.run.path import solve
 from idnt_jax.run.posing import check_crowd, pose
 from idnt_jax.run.result import Result
-from idnt_jax.run.resuming import open_journal
+from idnt_jax.run.resuming import GIVEN, open_journal
+from idnt_jax.run.settings import Settings, changes_in, completed
 from idnt_jax.storage.folders import Location
+from idnt_jax.training.loop import Callback
 
 
 def fit(
@@ -41,6 +44,8 @@ def fit(
     checkpoints: Location | None = None,
     progress: bool = False,
     ordered: bool | Sequence[Any] = False,
+    settings: Settings | None = None,
+    callback: Callback | None = None,
 ) -> Result:
     """Correct a crowd's labels and, given features, train a classifier.
 
@@ -60,11 +65,16 @@ def fit(
         checkpoints: A folder to save progress in. The same call then resumes.
         progress: Show progress bars.
         ordered: The classes are ratings: True if they are numbers, or else a list from low to high.
+        settings: The optimiser, the epochs, the batch size and the rest. See `Settings`.
+        callback: Called after each epoch with a dict of its figures: a row of `Result.history`.
     """
     name, run = find_method(method)
     check_acceptance(threshold, target_precision)
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise InputError(f"The seed is a whole number from 0 up, not {seed!r}.")
+    if callback is not None and not callable(callback):
+        raise InputError(f"The callback is a function of an epoch's figures, not {callback!r}.")
+    changes = changes_in(settings)
     source = ItemSource(features, texts, images, encoder, image_size)
     if backbone is not None and source.kind is None:
         raise InputError("A backbone needs features, texts or images to work on.")
@@ -72,13 +82,15 @@ def fit(
     crowd, items, gold = gather(read_annotations(crowd), source, gold, ordered)
     check_crowd(crowd, source.kind is not None)
     decision = Decision.plan(crowd, gold, name, threshold, target_precision, name == "idnt-cf")
+    chosen = completed(complete.Settings.for_size(crowd.n_items), changes, name)
 
-    task = pose(crowd, source.encoded(items, progress), decision, seed, backbone)
+    task = pose(crowd, source.encoded(items, progress), decision, seed, backbone, settings=chosen)
     journal = None
     if checkpoints is not None:
         remedy = "Delete that folder, or pass --overwrite, to start again."
-        journal = open_journal(checkpoints, {"method": name} | fingerprint(task.problem), remedy)
-    solution, _ = solve(task, name, run, journal, progress)
+        config = {"method": name, GIVEN: given_settings(task.problem, changes)}
+        journal = open_journal(checkpoints, config | fingerprint(task.problem), remedy)
+    solution, _ = solve(task, name, run, journal, progress, callback)
     return Result(solution.findings, solution.model, solution.details)
 
 

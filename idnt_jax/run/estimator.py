@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.run.api import fit
+from idnt_jax.run.settings import Settings
 
 
 class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -26,10 +27,18 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         result_: The whole Result.
     """
 
-    def __init__(self, method: Any = "idnt-cf", backbone: Any = None, seed: int = 0) -> None:
+    def __init__(
+        self,
+        method: Any = "idnt-cf",
+        backbone: Any = None,
+        seed: int = 0,
+        *,
+        settings: Settings | None = None,
+    ) -> None:
         self.method = method
         self.backbone = backbone
         self.seed = seed
+        self.settings = settings
 
     def fit(self, X: Any, y: Any) -> CrowdClassifier:
         features = self._dense(X, reset=True)
@@ -37,7 +46,12 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if crowd.n_items != len(features):
             raise InputError(f"X has {len(features):,} rows but y has {crowd.n_items:,}.")
         self.result_ = fit(
-            crowd, features, method=self.method, backbone=self.backbone, seed=self.seed
+            crowd,
+            features,
+            method=self.method,
+            backbone=self.backbone,
+            seed=self.seed,
+            settings=self.settings,
         )
         self.classes_ = self.result_.classes
         self.labels_ = self.result_.labels["label"].to_numpy()

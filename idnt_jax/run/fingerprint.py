@@ -16,8 +16,11 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from idnt_jax.methods.changes import flattened
 from idnt_jax.methods.problem import Problem
 from idnt_jax.nets.adapters import original_module
+from idnt_jax.training.probe import probe
+from idnt_jax.training.stage import is_optax
 
 #: Their functions are known by name, so that an upgrade does not stop a run from resuming.
 LIBRARIES = {"jax", "flax", "optax", "numpy", "idnt_jax", *sys.stdlib_module_names}
@@ -45,6 +48,26 @@ def fingerprint(problem: Problem) -> dict[str, Any]:
         "ratings": None if crowd.scale is None else crowd.scale.tolist(),
         "seed": problem.seed,
     }
+
+
+def given_settings(problem: Problem, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that a user gave, with each Optax optimiser as a list of its updates."""
+    settings = flattened(problem.settings)
+    epochs = max(count for key, count in settings.items() if key.endswith("epochs"))
+    # No stage takes more steps. idnt-cf repeats a small crowd's items within an epoch.
+    steps = epochs * max(-(-problem.crowd.n_items // problem.settings.batch_size), 64)
+    return {
+        key: _describe_optimizer(value, steps) if is_optax(value) else settings[key]
+        for key, value in changes.items()
+    }
+
+
+def _describe_optimizer(optimizer: Any, steps: int) -> list[float] | str:
+    try:
+        return probe(optimizer, steps)
+    except (ValueError, KeyError, TypeError):  # it is written for one network's parameters
+        content = json.dumps(_describe(optimizer, ()))
+        return f"an Optax optimiser with checksum {zlib.crc32(content.encode())}"
 
 
 def backbone_fields(backbone: nn.Module | None) -> dict[str, Any] | None:

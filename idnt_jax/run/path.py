@@ -23,7 +23,7 @@ from idnt_jax.run.environment import describe_environment
 from idnt_jax.run.model import Model, Predictor
 from idnt_jax.run.posing import Task
 from idnt_jax.training.journal import Journal
-from idnt_jax.training.loop import Trainer
+from idnt_jax.training.loop import Callback, Trainer
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +37,15 @@ class Solution:
 
 
 def solve(
-    task: Task, name: str, method: Method, journal: Journal | None = None, progress: bool = False
+    task: Task,
+    name: str,
+    method: Method,
+    journal: Journal | None = None,
+    progress: bool = False,
+    callback: Callback | None = None,
 ) -> tuple[Solution, Fit]:
     """Run the method, let gold labels check its posterior, and keep what outlives the fit."""
-    problem, trainer = task.problem, Trainer(task.problem.seed, journal, progress)
+    problem, trainer = task.problem, Trainer(task.problem.seed, journal, progress, callback)
     fit = method(problem, trainer)
     back, saved = np.argsort(task.order), task.saved
     findings, reweighing = task.decision.apply(

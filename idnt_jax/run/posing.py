@@ -62,6 +62,7 @@ def pose(
     seed: int,
     backbone: nn.Module | None = None,
     saved: Model | None = None,
+    settings: Settings | None = None,
 ) -> Task:
     """Sort the items by id, so that the order of a file's rows changes nothing, and scale them."""
     ids = crowd.items
@@ -77,7 +78,7 @@ def pose(
         from idnt_jax.nets.small_cnn import SmallCNN
 
         backbone = SmallCNN()
-    settings = Settings.for_size(crowd.n_items)
+    settings = settings or Settings.for_size(crowd.n_items)
     gold, sampled = (
         decision.steering[order],
         (decision.sampled & (decision.steering != MISSING))[order],

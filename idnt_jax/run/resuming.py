@@ -13,13 +13,18 @@ from idnt_jax.storage.folders import METRICS, Location, as_json, is_remote, loca
 from idnt_jax.training.checkpoints import Checkpoints
 from idnt_jax.training.hosts import on_first_host, require_agreement
 from idnt_jax.training.journal import Journal
+from idnt_jax.training.probe import same_updates
 
 FORMAT_VERSION = 1
 CONFIG = "config.json"
 CHECKPOINTS = "checkpoints"
 #: The key in a configuration of what `fingerprint.backbone_fields` gives.
 BACKBONE = "backbone_fields"
+#: The key in a configuration of the settings that the user gave, by dotted key.
+GIVEN = "given_settings"
 ABSENT = "absent"
+
+Prefixes = str | tuple[str, ...]
 
 
 class OtherRunError(InputError):
@@ -35,7 +40,9 @@ def open_journal(folder: Location, config: dict[str, Any], remedy: str) -> Journ
     return Journal(_RunCheckpoints(folder, config, remedy))
 
 
-def check_config(folder: Location, config: dict[str, Any], remedy: str, only: str = "") -> None:
+def check_config(
+    folder: Location, config: dict[str, Any], remedy: str, only: Prefixes = ""
+) -> None:
     """Refuse a folder that belongs to something else. `only` limits the keys that are compared."""
     if refusal := _other_run(folder, config, remedy, only):
         raise OtherRunError(refusal)
@@ -65,7 +72,9 @@ def _holds_work(root: epath.Path) -> bool:
     return (root / METRICS).exists() or bool(Checkpoints(root / CHECKPOINTS).numbers())
 
 
-def _other_run(folder: Location, config: dict[str, Any], remedy: str, only: str = "") -> str | None:
+def _other_run(
+    folder: Location, config: dict[str, Any], remedy: str, only: Prefixes = ""
+) -> str | None:
     """How the run in the folder differs from `config`, if there is one and it does."""
     root = locate(folder)
     if not (root / CONFIG).exists():
@@ -82,13 +91,13 @@ def _other_run(folder: Location, config: dict[str, Any], remedy: str, only: str 
         raise InputError(f"{folder} was written by a newer idnt-jax. Upgrade to resume it.")
     now = traverse_util.flatten_dict(json.loads(as_json(config)), sep=".")
     # A setting that a later release adds is absent from older folders, and is no difference.
-    # A field that a recorded backbone gains or loses is one.
+    # A field that a recorded backbone gains or loses is one, and so is a setting that a user does.
     changes = []
     for key in before | now:
-        exact = key.startswith(BACKBONE) and BACKBONE in saved["config"]
+        exact = key.startswith(GIVEN) or (key.startswith(BACKBONE) and BACKBONE in saved["config"])
         old, new = before.get(key, ABSENT), now.get(key, ABSENT if exact else None)
-        if key.startswith(only) and (exact or key in before) and old != new:
-            changes.append(f"{key} was {old}, now {new}")
+        if key.startswith(only) and (exact or key in before):
+            changes += _difference(key, old, new)
     if not changes or not _holds_work(root):
         return None
     shown = "; ".join(changes[:3]) + (f", and {len(changes) - 3} more" if changes[3:] else "")
@@ -96,6 +105,15 @@ def _other_run(folder: Location, config: dict[str, Any], remedy: str, only: str 
         f"{folder} holds a run with a different configuration ({shown}). "
         f"Nothing was changed. {remedy}"
     )
+
+
+def _difference(key: str, old: Any, new: Any) -> list[str]:
+    if key.startswith(GIVEN):
+        # Among the settings, a list is what the probe found of an Optax optimiser.
+        if isinstance(old, list) and isinstance(new, list):
+            return [] if same_updates(old, new) else [f"{key} makes other updates than it did"]
+        old, new = ("an Optax optimiser" if isinstance(x, list) else x for x in (old, new))
+    return [] if old == new else [f"{key} was {old}, now {new}"]
 
 
 class _RunCheckpoints(Checkpoints):

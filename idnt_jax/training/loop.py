@@ -21,13 +21,15 @@ from idnt_jax.training.hosts import (
     require_coordination,
 )
 from idnt_jax.training.journal import Journal
-from idnt_jax.training.stage import Feed, Stage, Variables
+from idnt_jax.training.stage import Feed, Optimizer, Stage, Variables
 
 #: Steps that are sent off singly run in groups of this many, between looks at Ctrl-C and the bar.
 STEP_GROUP = 4
 
 T = TypeVar("T")
 Steps = Callable[[dict[str, Any] | None, list[float]], Iterator[tuple[float, dict[str, Any]]]]
+#: Is given each epoch's row of the history.
+Callback = Callable[[dict[str, Any]], object]
 
 
 class Trainer:
@@ -39,12 +41,17 @@ class Trainer:
     """
 
     def __init__(
-        self, seed: int = 0, journal: Journal | None = None, progress: bool = False
+        self,
+        seed: int = 0,
+        journal: Journal | None = None,
+        progress: bool = False,
+        callback: Callback | None = None,
     ) -> None:
         require_coordination()
         self.seed = seed
         self.journal = journal or Journal()
         self.progress = progress and is_first_host()
+        self.callback = callback
 
     @property
     def history(self) -> list[dict[str, Any]]:
@@ -75,10 +82,16 @@ class Trainer:
                 for epoch, (loss, state) in enumerate(steps(saved, losses), len(losses) + 1):
                     seconds = time.perf_counter() - began
                     row = {"stage": name, "epoch": epoch, "loss": loss, "seconds": seconds}
-                    self.history.append(row)
                     bar.describe(row)
-                    self.journal.end_epoch(name, seconds, (state | {"epoch": epoch}).copy)
+                    self._end_epoch(row, (state | {"epoch": epoch}).copy)
                     began = time.perf_counter()
+
+    def _end_epoch(self, row: dict[str, Any], snapshot: Callable[[], dict[str, Any]]) -> None:
+        self.history.append(row)
+        self.journal.end_epoch(row["stage"], row["seconds"], snapshot)
+        # Last, so that a callback which raises loses no checkpoint.
+        if self.callback is not None:
+            self.callback(dict(row))
 
     def _epochs(self, stage: Stage, saved: dict[str, Any] | None) -> list[Variables]:
         count = len(stage.start)
@@ -119,10 +132,8 @@ class Trainer:
                             best[i], best_loss[i] = current[i], score
                     if np.isfinite(scores).all():
                         row["validation_loss"] = float(np.mean(scores))
-                seconds = time.perf_counter() - began
-                self.history.append(row | {"seconds": seconds})
                 bar.describe(row)
-                self.journal.end_epoch(stage.name, seconds, snapshot)
+                self._end_epoch(row | {"seconds": time.perf_counter() - began}, snapshot)
         return best
 
 
@@ -133,10 +144,12 @@ def _check_hosts_agree(stage: Stage, epoch: int, feeds: Sequence[Feed]) -> None:
 
 def _check_finite(stage: Stage, epoch: int, loss: Any, variables: Sequence[Variables]) -> None:
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((loss, variables))):
+        rate = "your optimiser's learning rate"
+        if isinstance(stage.optimizer, Optimizer):
+            rate = f"a learning rate of {stage.optimizer.learning_rate:g}"
         raise DivergenceError(
-            f"The loss diverged in epoch {epoch + 1} of the stage '{stage.name}', at a learning "
-            f"rate of {stage.optimizer.learning_rate:g}. Lower the rate, or check that the "
-            "backbone gives finite outputs."
+            f"The loss diverged in epoch {epoch + 1} of the stage '{stage.name}', at {rate}. "
+            "Lower the rate, or check that the backbone gives finite outputs."
         )
 
 
@@ -155,10 +168,14 @@ class _Learner:
         example, _ = next(chunks.cut(stage.inputs, feed, rows, stage.batch_size, 1, self.resident))
         seed_words = np.random.SeedSequence(self.entropy).generate_state(4)
         context, key = step.replicate((feed.context, seed_words))
-        start = step.compile_start(stage.objective, stage.optimizer.kind)
+        optimizer = stage.optimizer
+        start = step.compile_start(
+            stage.objective, optimizer.kind if isinstance(optimizer, Optimizer) else optimizer
+        )
         self.state = start(self.source, example, context, key)
         if leaves is not None:
-            self.state = step.replicate(jax.tree.unflatten(jax.tree.structure(self.state), leaves))
+            saved = step.replicate(jax.tree.unflatten(jax.tree.structure(self.state), leaves))
+            self.state = jax.tree.map(_typed_like, self.state, saved)
         elif given := traverse_util.flatten_dict(stage.start[index]):
             # Merged out here, so that one compiled `start` serves whatever is given.
             variables = traverse_util.path_aware_map(
@@ -183,15 +200,13 @@ class _Learner:
         length = chunks.chunk_steps(stage.inputs, feed, size, self.resident)
         pieces = chunks.cut(stage.inputs, feed, rows, size, length, self.resident)
         for chunk, used in pieces if self.resident else chunks.prefetched(pieces):
-            when = epoch + (done + np.arange(length) + 0.5) / self.epoch_steps
-            plan = step.Plan(
-                first_step=np.int32(self.step),
-                steps=np.int32(used),
-                rates=stage.optimizer.rates(when, stage.epochs, stage.first_epoch),
-                weight_decay=np.float32(stage.optimizer.weight_decay),
-                seed=seed,
-                context=feed.context,
-            )
+            plan = step.Plan(np.int32(self.step), np.int32(used), seed, feed.context)
+            if isinstance(stage.optimizer, Optimizer):
+                when = epoch + (done + np.arange(length) + 0.5) / self.epoch_steps
+                plan = plan._replace(
+                    rates=stage.optimizer.rates(when, stage.epochs, stage.first_epoch),
+                    weight_decay=np.float32(stage.optimizer.weight_decay),
+                )
             plan = step.stack(plan)
             # Placing ahead is slow, and pays only for bulky chunks and those used by many calls.
             if not (self.fused and self.resident):
@@ -214,5 +229,17 @@ class _Learner:
 
     def snapshot(self, variables: Variables) -> list[np.ndarray]:
         """The state's leaves. It shares `variables`, from `collect`, so they are saved once."""
-        rest = step.unreplicate(self.state.replace(params=None, batch_stats=None))
-        return jax.tree.leaves(rest.replace(**variables))
+        rest = self.state.replace(params=None, batch_stats=None)
+        rest = jax.tree.map(lambda x: jax.random.key_data(x) if _is_key(x) else x, rest)
+        return jax.tree.leaves(step.unreplicate(rest).replace(**variables))
+
+
+def _is_key(leaf: jax.Array) -> bool:
+    """An optimiser that adds noise keeps a random key, which is saved as its bits."""
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _typed_like(fresh: jax.Array, saved: jax.Array) -> jax.Array:
+    if _is_key(fresh):
+        return jax.random.wrap_key_data(saved, impl=jax.random.key_impl(fresh))
+    return saved

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import flax.linen as nn
 import numpy as np
+import optax
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.training.inputs import Inputs
@@ -39,6 +40,15 @@ class Optimizer:
         return rates.astype(np.float32)
 
 
+#: An Optax optimiser brings its own schedule and weight decay.
+AnyOptimizer: TypeAlias = Optimizer | optax.GradientTransformation
+
+
+def is_optax(value: Any) -> bool:
+    """By its methods, since wrappers such as `optax.MultiSteps` have no common base."""
+    return all(callable(getattr(value, name, None)) for name in ("init", "update"))
+
+
 @dataclass(frozen=True)
 class Feed:
     """What one learner is given for one epoch."""
@@ -64,7 +74,7 @@ class Stage:
     #: A module whose `__call__(batch)` returns the loss. It may use the "dropout" random stream.
     objective: nn.Module
     inputs: Inputs
-    optimizer: Optimizer
+    optimizer: AnyOptimizer
     epochs: int
     #: (epoch, every learner's variables) -> a feed for each learner. Called before each epoch.
     feed: Callable[[int, list[Variables]], Sequence[Feed]]

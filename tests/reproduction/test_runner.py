@@ -83,6 +83,41 @@ def test_a_finished_run_does_not_answer_for_other_annotations(tmp_path, monkeypa
         run_experiment(experiment, tmp_path)
 
 
+def test_set_changes_a_run_and_its_folder_and_is_recorded(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*changes, out=()):
+        flags = ["--method=mv", "--train-items=60", *(f"--set={c}" for c in changes), *out]
+        return script.main("digits", True, None, flags)
+
+    changes = ["optimizer.kind=sgd", "optimizer.learning_rate=1e-2", "epochs=2", "augment=False"]
+    assert run(*changes) == run(*reversed(changes)) == 0
+    (out,) = (tmp_path / "runs").iterdir()
+    assert out.name.endswith("epochs=2-set.optimizer.kind=sgd-set.optimizer.learning_rate=0.01")
+    config = json.loads((out / "metrics.json").read_text())["config"]
+    assert config["given_settings"]["optimizer.learning_rate"] == 0.01
+    assert config["settings"]["optimizer"]["kind"] == "sgd"
+    assert len(pd.read_csv(out / "history.csv")) == config["settings"]["epochs"] == 2
+    for other, message in [
+        (changes[1:], "optimizer.kind was sgd, now absent"),
+        ([*changes, "batch_size=8"], "batch_size was absent, now 8"),
+        (["batchsize=8"], "The nearest are: batch_size."),
+        (["batch_size=many"], "whole number from 1 up, not 'many'"),
+    ]:
+        assert run(*other, out=[f"--out={out}"]) == 1
+        assert message in capsys.readouterr().err
+    with pytest.raises(SystemExit):
+        run("epochs")
+    assert "is not KEY=VALUE" in capsys.readouterr().err
+
+
+def test_many_changes_still_give_a_name_that_a_folder_can_have():
+    many = [("transition.optimizer.learning_rate", 0.5)] * 9
+    names = {script.folder_name(Experiment("digits", changes=(*many, ("z", n)))) for n in (1, 2)}
+    assert len(names) == 2
+    assert max(map(len, names)) <= 255
+
+
 def test_without_data_it_says_which_file_to_put_where(tmp_path, capsys):
     out = tmp_path / "run"
     assert script.main("cifar10", True, None, [f"--data-dir={tmp_path}", f"--out={out}"]) == 1

@@ -148,6 +148,8 @@ def test_an_experiment_of_format_1_opens_and_is_left_alone(tmp_path):
     assert run_experiment(experiment, folder) == json.loads(before[folder / "metrics.json"])
     with pytest.raises(OtherRunError, match="noise was low, now mid"):
         run_experiment(replace(experiment, noise="mid"), folder)
+    with pytest.raises(OtherRunError, match="batch_size was absent, now 8"):
+        run_experiment(replace(experiment, changes=(("batch_size", 8),)), folder)
     assert files(folder) == before
     assert list(load(folder).labels["label"].astype(int)) == list(
         pd.read_csv(folder / "labels.csv")["label"]

@@ -9,6 +9,7 @@ from pathlib import Path
 import flax.linen as nn
 import jax
 import numpy as np
+import optax
 
 from idnt_jax.commands.common import run_guarded
 from idnt_jax.commands.distributed import add_host_flags
@@ -27,6 +28,7 @@ from idnt_jax.training.evaluate import evaluate
 from idnt_jax.training.inputs import Inputs
 from idnt_jax.training.loop import Trainer
 from idnt_jax.training.stage import Feed, Optimizer, Stage
+from idnt_jax.training.step import TrainState, train_step
 
 ROOT = Path(__file__).parents[2]
 CLASSES = 3
@@ -76,8 +78,24 @@ class Normalised(nn.Module):
         return nn.tanh(nn.BatchNorm(not train, momentum=0.5, axis_name=AXIS)(x))
 
 
+def own_loop(x, y):
+    """Least squares by the public step, which differentiates the loss as a line search does."""
+
+    def loss(variables, batch, key):
+        return (batch[0] @ variables["params"] - batch[1]) ** 2
+
+    def update(gradient, state, params, value_fn, **_):
+        return -0.1 * jax.grad(value_fn)(params - 0.1 * gradient), state
+
+    ahead = optax.GradientTransformationExtraArgs(lambda _: (), update)
+    state = TrainState.create(apply_fn=None, params=np.zeros(4, np.float32), tx=ahead)
+    for _ in range(2):
+        state, _ = train_step(state, loss, (x, y), jax.random.key(0))
+    return state.params, state.loss_sum
+
+
 def train_toys():
-    """Named arrays from two stages. Each epoch's last batch leaves some devices no item."""
+    """Named arrays from two stages and a loop. An epoch's last batch leaves some devices idle."""
     x, truth, crowd = blobs(37)
     rows, trainer = np.arange(37), Trainer(seed=1)
     images = Inputs.standardised(
@@ -96,6 +114,7 @@ def train_toys():
         "predictions": log_probs(net, classifier, images),
         "transition": transition,
         "likelihood": evaluate(posterior, transition, features, feed, "log_likelihood"),
+        "own loop": own_loop(x, truth),
         "losses": np.array([row["loss"] for row in trainer.history]),
     }
     return {jax.tree_util.keystr(path): leaf for path, leaf in jax.tree.leaves_with_path(results)}

@@ -13,6 +13,7 @@ from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.sizes import check_tables
 from idnt_jax.methods.supervised import CrossEntropy
 from idnt_jax.training.loop import Trainer
+from idnt_jax.training.stage import Optimizer
 
 #: Added to every count, so that an answer not yet seen does not rule a class out.
 PSEUDO_COUNT = 0.01
@@ -38,7 +39,7 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     def train(name: str, labels: np.ndarray, epochs: int) -> Ensemble:
         objective, optimizer = CrossEntropy(problem.net), problem.settings.optimizer
         epochs = max(epochs, 1)
-        if optimizer.drop_epoch is not None:
+        if isinstance(optimizer, Optimizer) and optimizer.drop_epoch is not None:
             # Each training starts afresh, so each gets the whole schedule, shortened to fit.
             drop_epoch = max(round(optimizer.drop_epoch * epochs / budget), 1)
             optimizer = replace(optimizer, drop_epoch=drop_epoch)

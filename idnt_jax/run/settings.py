@@ -1,0 +1,128 @@
+"""The settings that a user gives, and how the defaults complete them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import optax
+
+from idnt_jax.errors import InputError
+from idnt_jax.methods import settings as complete
+from idnt_jax.methods.changes import changed, flattened
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Settings:
+    """How `fit` trains. Whatever is left out keeps its default, which may depend on the data.
+
+    A group of settings is given as a dict of the ones to change. docs/settings.md lists them all.
+
+    Attributes:
+        optimizer: The classifiers' optimiser: any of Optax's, or a dict that describes a built-in
+            one by `kind`, `learning_rate`, `weight_decay`, `cosine` and `drop_epoch`. Each stage
+            starts it afresh, so an Optax schedule counts the steps of one stage.
+        epochs: A classifier's epochs over all stages. `idnt-cf` shares them among its rounds.
+        warm_up_epochs: How many of `epochs` a method with a warm-up spends on it.
+        batch_size: The items in a step, over all devices.
+        augment: Crop and flip images at random.
+        validation_fraction: The share of the labelled items that is held out to choose an epoch.
+        transition: The group for `idnt`'s transition network, with its `prior` and `optimizer`.
+        cross_fitting: The group for `idnt-cf`'s folds and rounds.
+
+    Example:
+        >>> import optax
+        >>> schedule = optax.cosine_decay_schedule(3e-3, decay_steps=1000)
+        >>> settings = idnt.Settings(optimizer=optax.adamw(schedule), epochs=30, batch_size=512)
+        >>> idnt.Settings(transition={"prior": {"inclusion": 1e-4}})
+        Settings(transition={'prior': {'inclusion': 0.0001}})
+    """
+
+    optimizer: optax.GradientTransformation | Mapping[str, Any] | None = None
+    epochs: int | None = None
+    warm_up_epochs: int | None = None
+    batch_size: int | None = None
+    augment: bool | None = None
+    validation_fraction: float | None = None
+    transition: Mapping[str, Any] | None = None
+    cross_fitting: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        check_changes(changes_in(self))
+
+    def __repr__(self) -> str:
+        return f"Settings({', '.join(f'{k}={v!r}' for k, v in _given(self).items())})"
+
+
+def _given(settings: Settings) -> dict[str, Any]:
+    return {name: value for name, value in vars(settings).items() if value is not None}
+
+
+def changes_in(settings: Settings | None) -> dict[str, Any]:
+    """The values that were given, by dotted key."""
+    if settings is not None and not isinstance(settings, Settings):
+        raise InputError(f"settings takes an idnt_jax.Settings, not {settings!r}.")
+    return {} if settings is None else flattened(_given(settings))
+
+
+def check_changes(changes: Mapping[str, Any]) -> None:
+    """Refuse what is wrong whatever the defaults are, before any data is read."""
+    settings = changed(complete.Settings(), changes)
+    if {"epochs", "warm_up_epochs"} <= changes.keys():
+        _check_warm_up(settings)
+
+
+def completed(
+    defaults: complete.Settings, changes: Mapping[str, Any], method: str
+) -> complete.Settings:
+    """The defaults with the user's changes, and with what follows from those for the method."""
+    if method == "idnt-cf":
+        changes = _inherited(changes) | dict(changes)
+    settings = changed(defaults, changes)
+    if "epochs" in changes and "warm_up_epochs" not in changes:
+        longest = max(settings.epochs // 2, 1)
+        settings = replace(settings, warm_up_epochs=min(settings.warm_up_epochs, longest))
+    if "warm_up_epochs" in changes or method == "idnt":
+        _check_warm_up(settings)
+    if method == "idnt-cf" and "epochs" in changes:
+        settings = replace(settings, cross_fitting=_shared_out(settings, changes))
+    return settings
+
+
+def _inherited(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """idnt-cf's networks have a default optimiser of their own, which the user's one replaces."""
+    if "cross_fitting.optimizer" in changes:
+        return {}
+    return {f"cross_fitting.{k}": v for k, v in changes.items() if k.split(".")[0] == "optimizer"}
+
+
+def _shared_out(settings: complete.Settings, changes: Mapping[str, Any]) -> complete.CrossFitting:
+    """Divide `epochs` between idnt-cf's rounds and its closing stage, in the default proportion."""
+    folds, epochs = settings.cross_fitting, settings.epochs
+    if "cross_fitting.round_epochs" in changes:
+        raise InputError(
+            "For idnt-cf, epochs decides cross_fitting.round_epochs. Give only one of the two."
+        )
+    final = folds.final_epochs
+    if "cross_fitting.final_epochs" not in changes:
+        final = final * epochs // (final + folds.rounds * folds.round_epochs)
+    rounds = folds.rounds
+    if "cross_fitting.rounds" not in changes:
+        rounds = max(min(rounds, epochs - final), 1)
+    if epochs < rounds + final:
+        raise InputError(
+            f"epochs is {epochs}, too few for cross_fitting.rounds ({rounds}) and "
+            f"cross_fitting.final_epochs ({final})."
+        )
+    return replace(
+        folds, rounds=rounds, round_epochs=(epochs - final) // rounds, final_epochs=final
+    )
+
+
+def _check_warm_up(settings: complete.Settings) -> None:
+    if settings.warm_up_epochs >= settings.epochs:
+        raise InputError(
+            f"epochs ({settings.epochs}) includes warm_up_epochs ({settings.warm_up_epochs}), "
+            "so it must be the larger."
+        )
