@@ -23,9 +23,9 @@ _PROPER_SHARE: Range = (lambda value: 0 < value < 1, "between 0 and 1")
 _RANGES: dict[str, Range] = {
     "learning_rate": (lambda value: value > 0, "above 0"),
     "folds": (lambda value: value >= 2, "from 2 up"),
-    **dict.fromkeys(("discriminant_rounds", "final_epochs"), _FROM_0),
+    **dict.fromkeys(("discriminant_rounds", "longer_rounds", "final_epochs"), _FROM_0),
     **dict.fromkeys(("threshold_start", "threshold_end"), _FROM_1),
-    **dict.fromkeys(("anchor_threshold", "spike_delay", "disagreement_delay"), _SHARE),
+    **dict.fromkeys(("anchor", "anchor_threshold", "spike_delay", "disagreement_delay"), _SHARE),
     **dict.fromkeys(("validation_fraction", "inclusion"), _PROPER_SHARE),
     "anchor_share": (lambda value: 0 < value <= 1, "above 0 and at most 1"),
 }

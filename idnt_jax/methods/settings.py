@@ -61,6 +61,8 @@ class CrossFitting:
     tempering: bool = True
     copies: bool = True
     selection: bool = True
+    #: This many of the last rounds take one more epoch, so that the rounds can have any total.
+    longer_rounds: int = 0
 
 
 @dataclass(frozen=True)

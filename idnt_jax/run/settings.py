@@ -100,10 +100,9 @@ def _inherited(changes: Mapping[str, Any]) -> dict[str, Any]:
 def _shared_out(settings: complete.Settings, changes: Mapping[str, Any]) -> complete.CrossFitting:
     """Divide `epochs` between idnt-cf's rounds and its closing stage, in the default proportion."""
     folds, epochs = settings.cross_fitting, settings.epochs
-    if "cross_fitting.round_epochs" in changes:
-        raise InputError(
-            "For idnt-cf, epochs decides cross_fitting.round_epochs. Give only one of the two."
-        )
+    for key in ("cross_fitting.round_epochs", "cross_fitting.longer_rounds"):
+        if key in changes:
+            raise InputError(f"For idnt-cf, epochs decides {key}. Give only one of the two.")
     final = folds.final_epochs
     if "cross_fitting.final_epochs" not in changes:
         final = final * epochs // (final + folds.rounds * folds.round_epochs)
@@ -115,9 +114,8 @@ def _shared_out(settings: complete.Settings, changes: Mapping[str, Any]) -> comp
             f"epochs is {epochs}, too few for cross_fitting.rounds ({rounds}) and "
             f"cross_fitting.final_epochs ({final})."
         )
-    return replace(
-        folds, rounds=rounds, round_epochs=(epochs - final) // rounds, final_epochs=final
-    )
+    each, spare = divmod(epochs - final, rounds)
+    return replace(folds, rounds=rounds, round_epochs=each, longer_rounds=spare, final_epochs=final)
 
 
 def _check_warm_up(settings: complete.Settings) -> None:

@@ -112,10 +112,10 @@ def test_the_default_methods_networks_take_the_optimiser_epochs_and_batch_size(m
         Trainer, "run", lambda self, stage: stages.append(stage) or run(self, stage)
     )
     groups = {"folds": 2, "instance_terms": False}
-    settings = idnt.Settings(optimizer=STILL, epochs=6, batch_size=16, cross_fitting=groups)
+    settings = idnt.Settings(optimizer=STILL, epochs=7, batch_size=16, cross_fitting=groups)
     history = fit("idnt-cf", settings).history.dropna(subset="validation_loss")
     assert {(stage.optimizer, stage.batch_size) for stage in stages} == {(STILL, 16)}
-    assert len(history) == 6
+    assert history.groupby("stage").size().tolist() == [2, 2, 3]
     assert (history.groupby("stage").validation_loss.nunique() == 1).all()
 
 

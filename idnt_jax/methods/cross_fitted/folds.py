@@ -48,7 +48,7 @@ class Folds:
         self.committees["discriminant"] = committee
         return [held_out]
 
-    def refit(self, beliefs: Beliefs, name: str) -> list[np.ndarray]:
+    def refit(self, beliefs: Beliefs, name: str, epochs: int) -> list[np.ndarray]:
         """Train on the current posterior. Returns each committee's log h [N, K], out of fold."""
         predictions = self.refit_discriminant(beliefs)
         evidence = self.problem.with_gold(beliefs.evidence.copy())
@@ -71,7 +71,7 @@ class Folds:
         others = [self.fold != f for f in range(len(self.held))]
         posterior = beliefs.posterior()
         # Mixup slows a convolutional network's rounds, which held-out items already stop in time.
-        mixup, epochs = self.choices.mixup and not inputs.is_image, self.choices.round_epochs
+        mixup = self.choices.mixup and not inputs.is_image
         self._train(name, posterior, posterior, others, mixup, epochs=epochs, validate=validate)
         return [*predictions, self.trainer.remember(f"{name}, held out", held_out)]
 

@@ -97,7 +97,8 @@ def _rounds(folds: Folds, beliefs: Beliefs) -> tuple[Beliefs, InstanceTerms | No
         (held_out,) = folds.refit_discriminant(beliefs)
         beliefs = absorb(beliefs, [held_out, np.zeros_like(held_out)])
     for number in range(1, choices.rounds + 1):
-        beliefs = absorb(beliefs, folds.refit(beliefs, f"round {number}"))
+        epochs = choices.round_epochs + (number > choices.rounds - choices.longer_rounds)
+        beliefs = absorb(beliefs, folds.refit(beliefs, f"round {number}", epochs))
         if choices.instance_terms and number == max(choices.rounds - 1, 1):
             terms = fit_instance_terms(folds.problem, folds.trainer, beliefs)
             beliefs = replace(beliefs, tilt=terms.tilt) if terms and terms.weight else beliefs

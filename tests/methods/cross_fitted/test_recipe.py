@@ -101,7 +101,7 @@ def test_a_folds_prior_does_not_depend_on_its_own_labels():
     plain = np.asarray(beliefs.votes.plain)
     plain = np.where(own[:, None], np.roll(plain, 1, axis=1), plain)
     flipped = replace(beliefs, votes=beliefs.votes._replace(plain=plain))
-    first, second = (Folds(problem, Trainer()).refit(b, "round") for b in (beliefs, flipped))
+    first, second = (Folds(problem, Trainer()).refit(b, "round", 1) for b in (beliefs, flipped))
     assert len(first) == 2
     for a, b in zip(first, second, strict=True):
         np.testing.assert_allclose(a[own], b[own], atol=1e-4)
