@@ -24,6 +24,9 @@ class Inference(nn.Module):
     def __call__(self, batch: Batch) -> jax.Array:
         return jax.nn.log_softmax(self.net(batch.x))
 
+    def outputs(self, batch: Batch) -> jax.Array:
+        return self.net(batch.x)  # type: ignore[no-any-return]
+
     def features(self, batch: Batch) -> jax.Array:
         return self.net.features(batch.x)  # type: ignore[no-any-return]
 

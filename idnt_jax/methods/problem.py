@@ -14,6 +14,7 @@ from idnt_jax.core.counts import Counts
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.methods.ensemble import Ensemble
+from idnt_jax.methods.item_effects import ItemEffects
 from idnt_jax.methods.settings import Settings
 from idnt_jax.nets.classifier import Classifier
 from idnt_jax.nets.mlp import MLP
@@ -156,3 +157,5 @@ class Fit:
     #: From the default's annotator model: its posterior before the discount, and its counts.
     undiscounted: np.ndarray | None = None
     counts: Counts | None = None
+    #: τ(x) for new items, where it depends on the item.
+    effects: ItemEffects | None = None

@@ -2,8 +2,19 @@
 
 import flax.linen as nn
 import jax
+import numpy as np
 
 from idnt_jax.nets.classifier import features_of
+
+#: `coarsened` averages images down to about this many pixels a side.
+IMAGE_SIDE = 14
+
+
+def coarsened(x: jax.Array) -> jax.Array:
+    """Inputs for a network with no trunk: images shrunk, and values damped by their number."""
+    if x.ndim == 4 and (side := min(x.shape[1:3]) // IMAGE_SIDE) > 1:
+        x = nn.avg_pool(x, (side, side), (side, side))
+    return x / np.sqrt(np.sqrt(x[0].size))  # type: ignore[no-any-return]
 
 
 class TransitionNetwork(nn.Module):

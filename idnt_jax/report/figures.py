@@ -18,6 +18,7 @@ from idnt_jax.findings.annotators import INTERVAL
 from idnt_jax.findings.findings import Findings
 from idnt_jax.report import charts
 from idnt_jax.report.fonts import drawable
+from idnt_jax.wording import counted
 
 BLUE, ORANGE, GREEN, RED, GREY = "#2b6cb0", "#c05621", "#22734a", "#b42323", "#98a2b0"
 MAX_CLASSES = 20
@@ -46,6 +47,47 @@ def annotator_confusion(findings: Findings, annotator: Any) -> Figure:
         examples = ", ".join(repr(name) for name in names[:3])
         raise InputError(f"There is no annotator {annotator!r}. The ids look like {examples}.")
     return _matrix_figure(findings, names.index(str(annotator)), f"Annotator {annotator}")
+
+
+def mistakes_by_item(
+    class_names: np.ndarray, annotator: Any, classes: np.ndarray, answers: np.ndarray
+) -> Figure:
+    """A column for each item of class `classes` [n], whose answers have the chances [n, K]."""
+    sizes = np.bincount(classes, minlength=len(class_names))
+    shown = np.sort(np.argsort(-sizes, kind="stable")[: min(MAX_CLASSES, np.count_nonzero(sizes))])
+    wrong = np.where(classes[:, None] == np.arange(len(class_names)), 0, answers)
+    # Items that draw the same mistake stand together, so that a pattern shows as a block.
+    order = np.lexsort((-wrong.max(1), wrong.argmax(1), classes))
+    wrong = wrong[order[np.isin(classes[order], shown)]]
+    given = np.sort(np.argsort(-wrong.sum(0), kind="stable")[:MAX_CLASSES])
+
+    figure = _figure(8.5, 3.2 + 0.2 * len(given))
+    top, axes = figure.subplots(2, sharex=True, height_ratios=(1.2, 1 + 0.2 * len(given)))
+    top.stairs(wrong.sum(1), np.arange(len(wrong) + 1), fill=True, color=GREY)
+    top.set(ylabel="any mistake", ylim=(0, None))
+    top.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    top.spines[["top", "right"]].set_visible(False)
+    top.tick_params(bottom=False)
+    extent = (0, len(wrong), len(given) - 0.5, -0.5)
+    image = axes.imshow(
+        wrong[:, given].T, "Oranges", aspect="auto", interpolation="nearest", vmin=0, extent=extent
+    )
+    figure.colorbar(image, label="chance of this wrong answer", format=PercentFormatter(1, 0))
+    ends = np.cumsum(sizes[shown])
+    for panel in (top, axes):
+        for end in ends[:-1]:
+            panel.axvline(end, color="black", lw=0.6)
+    names, style = _names(class_names[shown], shown)
+    if max(map(len, names)) > 3:
+        style |= {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(ends - sizes[shown] / 2, names, **style)
+    names, style = _names(class_names[given], given)
+    axes.set_yticks(range(len(given)), names, **style)
+    part = _part(len(shown), np.count_nonzero(sizes), "classes")
+    axes.set(xlabel=f"{counted(len(wrong), 'item')}, by predicted class{part}", ylabel="answer")
+    (title,), style = drawable([f"Annotator {charts.shortened(annotator, 40)}"], ["Annotator"])
+    figure.suptitle(f"{title}: mistakes by item", **style)
+    return figure
 
 
 def annotators(findings: Findings) -> Figure:

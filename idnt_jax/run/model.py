@@ -16,6 +16,7 @@ from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.cross_fitted.beliefs import EM_STEPS, Beliefs
 from idnt_jax.methods.cross_fitted.votes import with_cells
 from idnt_jax.methods.ensemble import Ensemble
+from idnt_jax.methods.item_effects import ItemEffects
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.readers.labels import label_key
 from idnt_jax.training.inputs import Inputs, Scaler
@@ -60,6 +61,10 @@ class Model:
     predictor: Predictor | None
     #: The classes' values, if they are ratings.
     scale: np.ndarray | None
+    #: None if τ is the same for all items. `counts` then give it.
+    effects: ItemEffects | None = None
+    #: Whether `effects` or `counts` give the τ that the method itself used.
+    keeps_transition: bool = False
 
     def required_predictor(self) -> Predictor:
         if self.predictor is None:

@@ -15,6 +15,7 @@ from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.guarantee import Guarantee
 from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.ensemble import Committee, Ensemble
+from idnt_jax.methods.item_effects import ItemEffects, Member
 from idnt_jax.run import networks
 from idnt_jax.run.model import Model, Predictor
 from idnt_jax.storage.archive import read_archive, write_archive
@@ -43,6 +44,8 @@ def write_model(folder: Path, model: Model) -> None:
         "reweighing": model.reweighing and model.reweighing._asdict(),
         "calibrated": model.calibrated,
         "predictor": model.predictor and _outline_predictor(model.predictor),
+        "effects": model.effects and _outline_effects(model.effects, model.required_predictor()),
+        "keeps_transition": model.keeps_transition,
     }
     write_archive(folder, "model", content)
 
@@ -61,6 +64,8 @@ def read_model(folder: epath.Path, backbone: nn.Module | None = None) -> Model:
         saved["calibrated"],
         saved["predictor"] and _build_predictor(saved["predictor"], backbone),
         saved["scale"],
+        saved["effects"] and _build_effects(saved["effects"], backbone),
+        saved["keeps_transition"],
     )
 
 
@@ -77,6 +82,8 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
         "reweighing": reweighing,
         "calibrated": len(steps) > 1,
         "scale": None,
+        "effects": None,
+        "keeps_transition": False,
     }
 
 
@@ -116,6 +123,20 @@ def _build_predictor(saved: dict[str, Any], backbone: nn.Module | None) -> Predi
         saved["columns"] and tuple(saved["columns"]),
         encoder,
     )
+
+
+def _outline_effects(effects: ItemEffects, predictor: Predictor) -> dict[str, Any]:
+    return {
+        "net": networks.describe(effects.net, effects.members[0].variables, predictor.item_shape),
+        "members": [member._asdict() for member in effects.members],
+        "base": effects.base,
+        "weight": effects.weight,
+    }
+
+
+def _build_effects(saved: dict[str, Any], backbone: nn.Module | None) -> ItemEffects:
+    net, members = networks.rebuild(saved["net"], backbone), saved["members"]
+    return ItemEffects(net, [Member(**own) for own in members], saved["base"], saved["weight"])
 
 
 _CROWD_NAMES = ("items", "annotators", "classes")

@@ -22,6 +22,8 @@ BUILT_IN = {
     "small_cnn": "idnt_jax.nets.small_cnn:SmallCNN",
     "resnet": "idnt_jax.nets.resnet:ResNet",
     "annotator_heads": "idnt_jax.nets.annotator_heads:AnnotatorHeads",
+    "transition": "idnt_jax.nets.transition:TransitionNetwork",
+    "psi": "idnt_jax.methods.item_effects:Psi",
 }
 _NAMES = {path: name for name, path in BUILT_IN.items()}
 EXPORT_BATCH = 128

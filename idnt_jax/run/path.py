@@ -93,6 +93,8 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         reweighing is not None,
         predictor,
         crowd.scale,
+        fit.effects,
+        fit.effects is not None or fit.counts is not None,
     )
 
 

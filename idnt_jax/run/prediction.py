@@ -8,21 +8,29 @@ import pandas as pd
 
 from idnt_jax.run.items import ItemSource
 from idnt_jax.run.model import Model
+from idnt_jax.training.inputs import Inputs
+
+
+def read_inputs(
+    model: Model, source: ItemSource, progress: bool = False
+) -> tuple[np.ndarray, Inputs]:
+    """The items' ids (row numbers if they have none), and the items as the model takes them."""
+    predictor = model.required_predictor()
+    source = replace(source, predictor=predictor)
+    ids, items = source.read()
+    for note in items.notes:
+        warnings.warn(note, stacklevel=4)
+    values = source.encoded(items, progress).values
+    assert values is not None
+    return np.arange(len(values)) if ids is None else ids, predictor.inputs(values, items.source)
 
 
 def classify(
     model: Model, source: ItemSource, progress: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The items' ids (row numbers if they have none) and their log-probabilities [n, K]."""
-    predictor = model.required_predictor()
-    source = replace(source, predictor=predictor)
-    ids, items = source.read()
-    for note in items.notes:
-        warnings.warn(note, stacklevel=3)
-    values = source.encoded(items, progress).values
-    assert values is not None
-    log_probs = predictor.classifier.log_probs(predictor.inputs(values, items.source))
-    return np.arange(len(log_probs)) if ids is None else ids, log_probs
+    """The items' ids and their log-probabilities [n, K]."""
+    ids, inputs = read_inputs(model, source, progress)
+    return ids, model.required_predictor().classifier.log_probs(inputs)
 
 
 def predictions_table(model: Model, source: ItemSource, progress: bool = False) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import jax
 import numpy as np
@@ -22,6 +22,7 @@ from idnt_jax.run.model import Model
 from idnt_jax.run.path import Solution, solve
 from idnt_jax.run.posing import pose
 from idnt_jax.run.prediction import classify, predictions_table
+from idnt_jax.run.transitions import answers_by_item, transitions
 from idnt_jax.storage.folders import (
     SUMMARY,
     Location,
@@ -32,7 +33,7 @@ from idnt_jax.storage.folders import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FIGURES = ("confusion", "annotators", "precision_coverage", "training_curves")
+FIGURES = ("confusion", "annotators", "precision_coverage", "training_curves", "transition")
 
 
 class Result:
@@ -77,12 +78,33 @@ class Result:
         """The run's facts, as in summary.json."""
         return summary_of(self._solution)
 
-    def plot(self, name: str, annotator: Any = None) -> Figure:
-        """One of the report's figures. "confusion" takes an annotator, or shows the whole crowd."""
+    def plot(
+        self,
+        name: str,
+        annotator: Any = None,
+        *,
+        features: Any = None,
+        texts: Any = None,
+        images: Any = None,
+        encoder: Any = None,
+    ) -> Figure:
+        """A figure: "annotators", "precision_coverage", "training_curves", or one of these two.
+
+        "confusion" takes an annotator, or shows the whole crowd. "transition" takes an annotator
+        and some items, and shows how the annotator's mistakes vary from item to item.
+
+        Example:
+            >>> result.plot("transition", 0, features=x).get_suptitle()
+            'Annotator 0: mistakes by item'
+        """
         from idnt_jax.report import figures
 
         if name not in FIGURES:
             raise InputError(f"There is no figure {name!r}. Choose from: {', '.join(FIGURES)}.")
+        if name == "transition":
+            source = ItemSource(features, texts, images, encoder)
+            classes, answers = answers_by_item(self._model, self._findings, source, annotator)
+            return figures.mistakes_by_item(self.classes, annotator, classes, answers)
         if annotator is not None and name == "confusion":
             return figures.annotator_confusion(self._findings, annotator)
         return getattr(figures, name)(self._findings)  # type: ignore[no-any-return]
@@ -98,6 +120,31 @@ class Result:
     ) -> pd.DataFrame:
         """`item`, `label` and `confidence` for items that nobody has labelled."""
         return predictions_table(self._model, ItemSource(features, texts, images, encoder))
+
+    def transition(
+        self,
+        features: Any = None,
+        *,
+        annotators: Any = None,
+        texts: Any = None,
+        images: Any = None,
+        encoder: Any = None,
+    ) -> Annotated[np.ndarray, "[n, R, K, K]"]:
+        """τ(x): at [i, r, k, l], the chance that annotator r answers l if item i is of class k.
+
+        Annotators are in the order of `self.annotators`, or of the ids in `annotators`, and classes
+        in that of `self.classes`. Where τ is the same for all items, the items may be left out,
+        and n is then 1. A run that keeps no τ(x) gives plain confusion matrices, with a warning.
+
+        Raises:
+            InputError: The array would take more than half of the machine's memory.
+
+        Example:
+            >>> result.transition(x[:4], annotators=[0, 2]).shape
+            (4, 2, 3, 3)
+        """
+        source = ItemSource(features, texts, images, encoder)
+        return transitions(self._model, self._findings, source, annotators)
 
     def correct(
         self,

@@ -15,11 +15,12 @@ from idnt_jax.core.posterior import log_prior
 from idnt_jax.core.priors import SpikeAndSlab
 from idnt_jax.core.two_part import two_part_log_probs
 from idnt_jax.methods.cross_fitted.beliefs import Beliefs
+from idnt_jax.methods.item_effects import ItemEffects, Member, Psi
 from idnt_jax.methods.logspace import log_sum, normalise
 from idnt_jax.methods.paper.transition_model import pairs_feed
 from idnt_jax.methods.problem import MIN_GAIN, Problem
 from idnt_jax.methods.sparsity import fit_sparse
-from idnt_jax.nets.transition import TransitionNetwork
+from idnt_jax.nets.transition import TransitionNetwork, coarsened
 from idnt_jax.training.batch import Batch, batch_mean
 from idnt_jax.training.evaluate import evaluate
 from idnt_jax.training.inputs import Inputs
@@ -33,8 +34,6 @@ OPTIMIZER = Optimizer(learning_rate=3e-3, weight_decay=0.0, cosine=True)
 #: A slab narrow enough to matter on a few thousand items.
 PRIOR = SpikeAndSlab(slab_variance=0.05)
 EFFECT_VARIANCE = 0.1
-#: Images are averaged down to about this many pixels a side.
-IMAGE_SIDE = 14
 #: A step costs K² for each annotation. Beyond this many classes the terms are left out.
 MAX_CLASSES = 128
 #: The terms learn from wrong answers alone, and fewer than this teach them nothing.
@@ -53,10 +52,7 @@ class InstanceLikelihood(nn.Module):
         self.class_weights = self.param("B", zeros, (self.n_classes, self.n_classes, WIDTH))
 
     def _tables(self, batch: Batch, row: jax.Array, annotator: jax.Array) -> jax.Array:
-        x = batch.x
-        if x.ndim == 4 and (side := min(x.shape[1:3]) // IMAGE_SIDE) > 1:
-            x = nn.avg_pool(x, (side, side), (side, side))
-        psi1, psi2 = self.psi(x / np.sqrt(np.sqrt(x[0].size)))
+        psi1, psi2 = self.psi(coarsened(batch.x))
         by_annotator = jnp.einsum("mlp,mp->ml", self.annotator_weights[annotator], psi1[row])
         by_class = jnp.einsum("klq,bq->bkl", self.class_weights, psi2)[row]
         return two_part_log_probs(
@@ -106,6 +102,12 @@ class InstanceTerms:
                 varying = evaluate(self.module, member, inputs, feed, "log_transition")
                 tables[own] = _mix(tables[own], varying, self.weight)
         return tables  # type: ignore[no-any-return]
+
+    @property
+    def effects(self) -> ItemEffects:
+        """For new items, which belong to no fold, every member speaks."""
+        net = Psi(TransitionNetwork(None, WIDTH), coarse=True)
+        return ItemEffects(net, [Member.of(own) for own in self.members], self.base, self.weight)
 
 
 def fit_instance_terms(

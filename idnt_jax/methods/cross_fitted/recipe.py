@@ -74,7 +74,7 @@ def _with_classifiers(start: Beliefs, trainer: Trainer) -> Fit:
 
     fitted = (beliefs if helps else _annotators_alone(start, trainer)).conclude()
     if helps and terms and terms.weight:
-        fitted = replace(fitted, log_transition=terms.log_transition)
+        fitted = replace(fitted, log_transition=terms.log_transition, effects=terms.effects)
     facts = {
         "features_help": helps,
         "classifier_weights": weights,

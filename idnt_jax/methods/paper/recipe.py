@@ -58,9 +58,8 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
         "estimated_error_rate": errors,
         "kept_weights": model.kept_weights,
     }
-    return Fit(
-        normalise(log_prior + likelihood), classifier, model.log_transition, log_prior, facts
-    )
+    posterior, effects = normalise(log_prior + likelihood), model.effects(net.backbone, warmed[0])
+    return Fit(posterior, classifier, model.log_transition, log_prior, facts, effects=effects)
 
 
 def _as_begun(problem: Problem, trainer: Trainer) -> Problem:

@@ -13,6 +13,7 @@ from idnt_jax.core.posterior import log_posterior
 from idnt_jax.core.priors import SpikeAndSlab
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.ensemble import learnt_features, part
+from idnt_jax.methods.item_effects import ItemEffects, Member, Psi
 from idnt_jax.methods.logspace import mean_loss
 from idnt_jax.methods.paper.anchors import log_confusions
 from idnt_jax.methods.problem import Problem
@@ -105,6 +106,15 @@ class TransitionModel:
     def log_transition(self, rows: np.ndarray, annotators: np.ndarray) -> np.ndarray:
         inputs, feed = pairs_feed(self.inputs, rows, annotators)
         return evaluate(self.module, self.variables, inputs, feed, "log_transition")  # type: ignore[no-any-return]
+
+    def effects(self, backbone: nn.Module, warmed: Variables) -> ItemEffects:
+        """For new items. A network without a trunk needs the warmed backbone before it."""
+        psi = self.module.psi
+        if psi.trunk is not None:
+            return ItemEffects(Psi(psi), [Member.of(self.variables)])
+        frozen = part(warmed, "net", "backbone", under=("frozen",))
+        frozen["params"] = frozen.get("params", {}) | {"scaler": self.inputs.scaler._asdict()}
+        return ItemEffects(Psi(psi, backbone), [Member.of(self.variables, frozen)])
 
 
 def pairs_feed(
