@@ -2,6 +2,18 @@
 
 Only the names in `__all__` are public. Each is imported on first use, so that reading a table does
 not wait for JAX.
+
+Signatures give the shapes of arrays: N items in a crowd, n items in a call, B in a batch, R
+annotators and K classes. The examples in the docstrings go on from this one.
+
+Example:
+    >>> import jax, jax.numpy as jnp, numpy as np
+    >>> import idnt_jax as idnt
+    >>> truth = np.arange(90) % 3
+    >>> x = 5 * np.eye(3)[truth] + np.random.default_rng(0).normal(size=(90, 3))
+    >>> crowd = idnt.simulate_annotators(x, truth, 3, "low", labels_per_item=3).crowd
+    >>> quick = idnt.Settings(epochs=1, cross_fitting={"folds": 2, "instance_terms": False})
+    >>> result = idnt.fit(crowd, x, settings=quick)
 """
 
 import importlib

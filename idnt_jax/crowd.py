@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
@@ -17,6 +18,13 @@ class Crowd:
     `item`, `annotator` and `label` are int32 codes of shape [M], sorted by item and then annotator.
     They index `items`, `annotators` and `classes`, which hold the user's own ids and names.
     An item may have no annotation.
+
+    Example:
+        >>> small = idnt.Crowd.from_matrix(np.array([[0, 0, 1], [-1, 1, 1]]))
+        >>> small
+        Crowd(5 annotations, 2 items, 3 annotators, 2 classes)
+        >>> print(small.majority_vote())
+        [0 1]
     """
 
     item: np.ndarray
@@ -37,12 +45,12 @@ class Crowd:
     @classmethod
     def from_codes(
         cls,
-        item: np.ndarray,
-        annotator: np.ndarray,
-        label: np.ndarray,
-        items: np.ndarray,
-        annotators: np.ndarray,
-        classes: np.ndarray,
+        item: Annotated[np.ndarray, "[M]"],
+        annotator: Annotated[np.ndarray, "[M]"],
+        label: Annotated[np.ndarray, "[M]"],
+        items: Annotated[np.ndarray, "[N]"],
+        annotators: Annotated[np.ndarray, "[R]"],
+        classes: Annotated[np.ndarray, "[K]"],
         gold: np.ndarray | None = None,
         notes: tuple[str, ...] = (),
     ) -> Crowd:
@@ -52,7 +60,9 @@ class Crowd:
         return cls(item, annotator, label, items, annotators, classes, gold, notes)
 
     @classmethod
-    def from_matrix(cls, answers: np.ndarray, n_classes: int | None = None) -> Crowd:
+    def from_matrix(
+        cls, answers: Annotated[np.ndarray, "[N, R]"], n_classes: int | None = None
+    ) -> Crowd:
         """Build a crowd from class codes [N, R], with MISSING where there is no answer."""
         item, annotator = np.nonzero(answers != MISSING)
         n_classes = n_classes or int(answers.max(initial=MISSING)) + 1
@@ -116,7 +126,7 @@ class Crowd:
         np.add.at(counts, (self.item, self.label), np.float32(1) if weight is None else weight)
         return counts
 
-    def majority_vote(self, seed: int = 0) -> np.ndarray:
+    def majority_vote(self, seed: int = 0) -> Annotated[np.ndarray, "[N]"]:
         """The commonest answer [N]. Ties are broken at random; an unlabelled item gets MISSING."""
         counts = self.vote_counts()
         counts += np.random.default_rng(seed).random(counts.shape, np.float32) / 2

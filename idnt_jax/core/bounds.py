@@ -9,7 +9,7 @@ Every bound takes the class priors h and the transitions τ to be right. The arg
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import chex
 import jax
@@ -38,18 +38,39 @@ class RiskBounds(NamedTuple):
 
 @jax.jit
 def risk_bounds(
-    log_prior: Array, log_transitions: Array, observed: Array, threshold: ArrayLike
+    log_prior: Annotated[Array, "[n, K]"],
+    log_transitions: Annotated[Array, "[n, A, K, K]"],
+    observed: Annotated[Array, "[n, A]"],
+    threshold: ArrayLike,
 ) -> RiskBounds:
-    """All of Theorem 2's bounds. Time is O(K³) per annotation, and working memory O(K³) in all."""
+    """All of Theorem 2's bounds. Time is O(K³) per annotation, and working memory O(K³) in all.
+
+    Example:
+        >>> log_tau = jnp.log(jnp.array([[[[0.6, 0.4], [0.4, 0.6]]]]))
+        >>> model = jnp.log(jnp.full((1, 2), 0.5)), log_tau, jnp.ones((1, 1), bool)
+        >>> bounds = idnt.risk_bounds(*model, 1.0)
+        >>> print(f"{bounds.lower:.2f} < 0.40 < {bounds.upper:.2f}")
+        0.36 < 0.40 < 0.98
+    """
     model = (log_prior, log_transitions, observed)
     upper = jnp.minimum(upper_bound(*model, threshold), 1.0)
     return RiskBounds(upper, lower_bound(*model), item_lower_bounds(*model).mean())
 
 
 def upper_bound(
-    log_prior: Array, log_transitions: Array, observed: Array, threshold: ArrayLike
-) -> Array:
-    """Theorem 2's upper bound, (K − 1)/n Σᵢ Σ_g h_g exp(−R I_Ω(g)). It can exceed 1."""
+    log_prior: Annotated[Array, "[n, K]"],
+    log_transitions: Annotated[Array, "[n, A, K, K]"],
+    observed: Annotated[Array, "[n, A]"],
+    threshold: ArrayLike,
+) -> Annotated[Array, "[]"]:
+    """Theorem 2's upper bound, (K − 1)/n Σᵢ Σ_g h_g exp(−R I_Ω(g)). It can exceed 1.
+
+    Example:
+        >>> log_tau = jnp.log(jnp.array([[[[0.9, 0.1], [0.1, 0.9]]]]))
+        >>> model = jnp.log(jnp.full((1, 2), 0.5)), log_tau, jnp.ones((1, 1), bool)
+        >>> print(f"{idnt.upper_bound(*model, 1.0):.2f}")  # 2 √(0.9 × 0.1)
+        0.60
+    """
     _check_shapes(log_prior, log_transitions, observed)
     n_classes = log_prior.shape[1]
 
@@ -62,25 +83,41 @@ def upper_bound(
 
 
 def plug_in_upper_bound(
-    log_prior: Array,
-    log_transitions: Array,
-    observed: Array,
+    log_prior: Annotated[Array, "[n, K]"],
+    log_transitions: Annotated[Array, "[n, A, K, K]"],
+    observed: Annotated[Array, "[n, A]"],
     threshold: ArrayLike,
     slack: ArrayLike,
-) -> Array:
+) -> Annotated[Array, "[]"]:
     """Corollary 3: the upper bound times exp(slack), for a test run on estimated transitions.
 
     The corollary lets the slack ε shrink to 0 as the anchors grow. If no entry of log τ is off by
     more than η, then ε = 2Aη is enough, whether the true or the estimated τ is passed here.
+
+    Example:
+        >>> log_tau = jnp.log(jnp.array([[[[0.9, 0.1], [0.1, 0.9]]]]))
+        >>> model = jnp.log(jnp.full((1, 2), 0.5)), log_tau, jnp.ones((1, 1), bool)
+        >>> print(f"{idnt.plug_in_upper_bound(*model, 1.0, slack=jnp.log(1.5)):.2f}")
+        0.90
     """
     return jnp.exp(slack) * upper_bound(log_prior, log_transitions, observed, threshold)
 
 
-def lower_bound(log_prior: Array, log_transitions: Array, observed: Array) -> Array:
+def lower_bound(
+    log_prior: Annotated[Array, "[n, K]"],
+    log_transitions: Annotated[Array, "[n, A, K, K]"],
+    observed: Annotated[Array, "[n, A]"],
+) -> Annotated[Array, "[]"]:
     """Theorem 2's lower bound on the Bayes risk, with its sign corrected and clipped at 0.
 
     With m = Πᵢ max_k h_k it is (1/n)[1 + (n D̄_KL + log(2 − m)) / log m], as derived in proof B.3.
     The theorem prints a minus in place of the first plus, which can make it exceed 1.
+
+    Example:
+        >>> log_tau = jnp.log(jnp.array([[[[0.6, 0.4], [0.4, 0.6]]]]))
+        >>> model = jnp.log(jnp.full((1, 2), 0.5)), log_tau, jnp.ones((1, 1), bool)
+        >>> print(f"{idnt.lower_bound(*model):.2f}")  # the Bayes risk is 0.40
+        0.36
     """
     divergence = _expected_divergence(log_prior, log_transitions, observed)
     return _chance_of_any_error(divergence.sum(), log_prior.max(1).sum()) / len(log_prior)

@@ -5,7 +5,7 @@ item. The test accepts g if s_g − s_g′ > log Ω for every other class g′.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import chex
 import jax
@@ -31,7 +31,10 @@ class Decision(NamedTuple):
 
 @jax.jit
 def pairwise_test(
-    log_prior: Array, log_transitions: Array, answers: Array, threshold: ArrayLike
+    log_prior: Annotated[Array, "[B, K]"],
+    log_transitions: Annotated[Array, "[B, R, K, K]"],
+    answers: Annotated[Array, "[B, R]"],
+    threshold: ArrayLike,
 ) -> Decision:
     """The test (10) as the paper states it, over all pairs of classes and all annotators.
 
@@ -40,6 +43,13 @@ def pairwise_test(
         log_transitions: log τ, [B, R, K, K].
         answers: [B, R], the class that each annotator gave, or -1 where there is no answer.
         threshold: Ω, at least 1.
+
+    Example:
+        >>> tau = jnp.array([[0.9, 0.1], [0.1, 0.9]])
+        >>> log_h, log_tau = jnp.log(jnp.full((2, 2), 0.5)), jnp.log(jnp.tile(tau, (2, 2, 1, 1)))
+        >>> decision = idnt.pairwise_test(log_h, log_tau, jnp.array([[1, 1], [0, -1]]), 20.0)
+        >>> print(decision.label, decision.accepted)  # ratios of 81 and 9
+        [1 0] [ True False]
     """
     chex.assert_rank(log_prior, 2)
     _check_shapes(log_prior, log_transitions, answers)
@@ -57,10 +67,16 @@ def pairwise_test(
 
 
 @jax.jit
-def margin_test(scores: Array, threshold: ArrayLike) -> Decision:
+def margin_test(scores: Annotated[Array, "[..., K]"], threshold: ArrayLike) -> Decision:
     """The test (10) in O(K) from the scores [..., K]: only the best two can decide it.
 
     Adding a constant to an item's scores changes nothing, so a log-posterior will do.
+
+    Example:
+        >>> scores = jnp.log(jnp.array([[0.01, 0.98, 0.01], [0.6, 0.3, 0.1]]))
+        >>> decision = idnt.margin_test(scores, 20.0)
+        >>> print(decision.label, decision.accepted)
+        [1 0] [ True False]
     """
     chex.assert_shape(scores, (..., None))
     label = scores.argmax(-1)
@@ -71,7 +87,11 @@ def margin_test(scores: Array, threshold: ArrayLike) -> Decision:
 
 @partial(jax.jit, static_argnames="in_logs")
 def bulk_test(
-    prior: Array, transitions: Array, answers: Array, threshold: ArrayLike, in_logs: bool = True
+    prior: Annotated[Array, "[..., K]"],
+    transitions: Annotated[Array, "[..., R, K, K]"],
+    answers: Annotated[Array, "[..., R]"],
+    threshold: ArrayLike,
+    in_logs: bool = True,
 ) -> Decision:
     """The decisions of `pairwise_test`, reading only the columns of τ that were answered.
 
@@ -82,6 +102,13 @@ def bulk_test(
         threshold: Ω, at least 1.
         in_logs: False if `prior` and `transitions` are probabilities. That is much faster than
             taking the log of all of τ first.
+
+    Example:
+        >>> tau = jnp.array([[0.9, 0.1], [0.1, 0.9]])
+        >>> h, both = jnp.array([0.5, 0.5]), jnp.stack([tau, tau])
+        >>> decision = idnt.bulk_test(h, both, jnp.array([1, 1]), 20.0, in_logs=False)
+        >>> print(decision.label, decision.accepted, f"{jnp.exp(decision.margin):.0f}")
+        1 True 81
     """
     _check_shapes(prior, transitions, answers)
     n_annotators, n_classes = transitions.shape[-3:-1]
@@ -109,9 +136,18 @@ def bulk_test(
 
 
 def threshold_schedule(
-    epoch: ArrayLike, epochs: ArrayLike, error_rate: ArrayLike, start: ArrayLike, end: ArrayLike
-) -> Array:
-    """Ω_t = (1 − error_rate)(start + t (end − start) / T) at epoch t of T, and never under 1."""
+    epoch: Annotated[ArrayLike, "[...]"],
+    epochs: ArrayLike,
+    error_rate: ArrayLike,
+    start: ArrayLike,
+    end: ArrayLike,
+) -> Annotated[Array, "[...]"]:
+    """Ω_t = (1 − error_rate)(start + t (end − start) / T) at epoch t of T, and never under 1.
+
+    Example:
+        >>> print(idnt.threshold_schedule(jnp.arange(3), 2, error_rate=0.5, start=10, end=100))
+        [ 5.  27.5 50. ]
+    """
     progress = epoch / jnp.maximum(epochs, 1)
     return jnp.maximum((1 - error_rate) * ((1 - progress) * start + progress * end), 1.0)
 

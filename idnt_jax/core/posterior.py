@@ -1,5 +1,7 @@
 """The log-posterior of the transition model, equation (12)."""
 
+from typing import Annotated
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -45,14 +47,14 @@ def log_prior(
 
 
 def log_posterior(
-    answer_log_probs: Array,
-    answers: Array,
+    answer_log_probs: Annotated[Array, "[..., K]"],
+    answers: Annotated[Array, "[...]"],
     network_weights: chex.ArrayTree,
     regression_weights: chex.ArrayTree,
     prior: SpikeAndSlab = DEFAULT_PRIOR,
     regression_variance: ArrayLike = 0.5,
     spike: ArrayLike | AnnealedSpike = True,
-) -> Array:
+) -> Annotated[Array, "[]"]:
     """Σᵢ log p(θ, i) + log π(θ), the objective of equation (12), a scalar.
 
     Args:
@@ -61,6 +63,12 @@ def log_posterior(
         answers: [...], the class that each annotator gave, or -1 where there is no answer.
 
     The other arguments are those of `log_prior`.
+
+    Example:
+        >>> rows, answers = jnp.log(jnp.array([[0.9, 0.1], [0.5, 0.5]])), jnp.array([0, -1])
+        >>> weights = {"kernel": jnp.array([0.5])}
+        >>> print(f"{idnt.log_posterior(rows, answers, weights, [], spike=False):.2f}")
+        -0.93
     """
     chex.assert_shape(answer_log_probs, (*answers.shape, None))
     given = jnp.take_along_axis(answer_log_probs, jnp.maximum(answers, 0)[..., None], axis=-1)

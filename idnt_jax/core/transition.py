@@ -5,6 +5,8 @@
 `class_weights` [K, K, Q]; the middle axis of each is the answer l.
 """
 
+from typing import Annotated
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -12,8 +14,11 @@ from jax import Array
 
 
 def transition_log_probs(
-    annotator_weights: Array, class_weights: Array, psi1: Array, psi2: Array
-) -> Array:
+    annotator_weights: Annotated[Array, "[R, K, P]"],
+    class_weights: Annotated[Array, "[K, K, Q]"],
+    psi1: Annotated[Array, "[P]"],
+    psi2: Annotated[Array, "[Q]"],
+) -> Annotated[Array, "[R, K, K]"]:
     """log τ(x) of equation (3) for one item.
 
     Args:
@@ -24,6 +29,12 @@ def transition_log_probs(
 
     Returns:
         [R, K, K], indexed by annotator, true class and answer.
+
+    Example:
+        >>> a, b = jnp.zeros((5, 3, 4)), jnp.zeros((3, 3, 2))
+        >>> over_items = jax.vmap(idnt.transition_log_probs, (None, None, 0, 0))
+        >>> over_items(a, b, jnp.ones((10, 4)), jnp.ones((10, 2))).shape
+        (10, 5, 3, 3)
     """
     chex.assert_rank([psi1, psi2], 1)
     _check_weights(annotator_weights, class_weights, psi1, psi2)
@@ -33,9 +44,19 @@ def transition_log_probs(
 
 
 def transition_probs(
-    annotator_weights: Array, class_weights: Array, psi1: Array, psi2: Array
-) -> Array:
-    """τ(x) of equation (3) for one item, [R, K, K]. Arguments as for `transition_log_probs`."""
+    annotator_weights: Annotated[Array, "[R, K, P]"],
+    class_weights: Annotated[Array, "[K, K, Q]"],
+    psi1: Annotated[Array, "[P]"],
+    psi2: Annotated[Array, "[Q]"],
+) -> Annotated[Array, "[R, K, K]"]:
+    """τ(x) of equation (3) for one item, [R, K, K]. Arguments as for `transition_log_probs`.
+
+    Example:
+        >>> a, b = jnp.zeros((1, 2, 1)), jnp.log(9) * jnp.eye(2)[..., None]
+        >>> print(idnt.transition_probs(a, b, jnp.ones(1), jnp.ones(1)))
+        [[[0.9 0.1]
+          [0.1 0.9]]]
+    """
     return jnp.exp(transition_log_probs(annotator_weights, class_weights, psi1, psi2))
 
 

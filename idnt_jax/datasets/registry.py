@@ -42,9 +42,21 @@ LOADERS: dict[str, Callable[[epath.Path], Dataset]] = {
 
 
 def load_dataset(name: str, data_dir: str | os.PathLike | None = None) -> Dataset:
-    """One of `LOADERS`, downloaded if need be, or a set prepared by tensorflow-datasets.
+    """A benchmark data set, downloaded if need be.
 
-    `data_dir` defaults to $IDNT_DATA_DIR, then to the user's cache.
+    Args:
+        name: "mnist", "cifar10", "cifar100", "cifar10n", "labelme", "digits" (which needs no
+            download), or a set that tensorflow-datasets has prepared.
+        data_dir: The default is $IDNT_DATA_DIR, then the user's cache.
+
+    Returns:
+        `train_x` [N, ...] and `test_x`, as uint8 images or unscaled features; their class codes
+        `train_truth` [N] and `test_truth`; the names `classes`; and `crowd`, which is None unless
+        people labelled the set.
+
+    Example:
+        >>> idnt.load_dataset("digits")
+        Dataset('digits', 1,438 training and 359 test items of shape (64,), 10 classes)
     """
     default = platformdirs.user_cache_path("idnt-jax", appauthor=False) / "datasets"
     root = epath.Path(data_dir or os.environ.get("IDNT_DATA_DIR") or default).expanduser()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -89,8 +90,8 @@ class Simulation:
 
 
 def simulate_annotators(
-    x: np.ndarray,
-    truth: np.ndarray,
+    x: Annotated[np.ndarray, "[N, ...]"],
+    truth: Annotated[np.ndarray, "[N]"],
     n_classes: int,
     noise: str,
     n_annotators: int = 5,
@@ -99,8 +100,20 @@ def simulate_annotators(
 ) -> Simulation:
     """Have `labels_per_item` different annotators, chosen uniformly, label each item.
 
-    `x` [N, ...] is used unscaled. On 0-255 images that makes an annotator's wrong answer to an
-    item nearly deterministic, as in the paper.
+    `x` is used unscaled. On 0-255 images that makes an annotator's wrong answer to an item nearly
+    deterministic, as in the paper. `noise` is "low", "mid" or "high": about 19%, 37% or 51% of
+    the answers are then wrong.
+
+    Returns:
+        The `crowd`; each annotator's nominal error rate, `rates` [R]; and
+        `true_rows(annotator, rows)`, the row of the true τ(x) for each item's class, [n, K].
+
+    Example:
+        >>> simulation = idnt.simulate_annotators(x, truth, 3, "high", labels_per_item=2)
+        >>> simulation.crowd
+        Crowd(180 annotations, 90 items, 5 annotators, 3 classes)
+        >>> simulation.true_rows(0, np.arange(10)).shape
+        (10, 3)
     """
     x, truth = np.asarray(x), np.asarray(truth)
     _check_arguments(x, truth, n_classes, noise, n_annotators, labels_per_item, seed)

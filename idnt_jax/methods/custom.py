@@ -1,7 +1,7 @@
 """The short way to write a method: a loss goes in, and a fit comes out."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
 import flax.linen as nn
@@ -21,7 +21,10 @@ _calls: WeakKeyDictionary[Trainer, int] = WeakKeyDictionary()
 
 
 def train_classifier(
-    problem: Problem, trainer: Trainer, objective: nn.Module, labels: Any = None
+    problem: Problem,
+    trainer: Trainer,
+    objective: nn.Module,
+    labels: Annotated[Any, "[N] or [N, K]"] = None,
 ) -> Fit:
     """Minimise a loss under the shared budget, and keep the epoch that validates best.
 
@@ -37,6 +40,19 @@ def train_classifier(
 
     Returns:
         What a method returns. Its `log_posterior` [N, K] is the classifier's prediction.
+
+    Example:
+        >>> import flax.linen as nn
+        >>> class Hinge(nn.Module):
+        ...     net: nn.Module
+        ...     def __call__(self, batch):
+        ...         signs = 2 * jax.nn.one_hot(batch.targets["label"], 3) - 1
+        ...         losses = nn.relu(1 - signs * self.net(batch.x, train=True)).sum(1)
+        ...         return idnt.batch_mean(losses, batch.weight)
+        >>> def hinge(problem, trainer):
+        ...     return idnt.train_classifier(problem, trainer, Hinge(problem.net))
+        >>> idnt.fit(crowd, x, method=hinge, settings=quick).summary["method"]
+        'hinge'
     """
     if not isinstance(getattr(objective, "net", None), nn.Module):
         raise InputError("The objective must be a Flax module that holds problem.net as `net`.")

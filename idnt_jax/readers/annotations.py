@@ -59,6 +59,12 @@ def read_annotations(
     Raises:
         InputError: The source cannot be read, or can be read in more than one way. Where the
             message names a flag such as `--label`, the keyword of that name does the same.
+
+    Example:
+        >>> import pandas as pd
+        >>> table = {"task": [7, 7, 8], "worker": ["a", "b", "a"], "answer": ["cat", "dog", "cat"]}
+        >>> idnt.read_annotations(pd.DataFrame(table))
+        Crowd(3 annotations, 2 items, 2 annotators, 2 classes)
     """
     if isinstance(source, Crowd):
         return source

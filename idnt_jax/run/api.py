@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import flax.linen as nn
 
@@ -29,7 +29,7 @@ from idnt_jax.training.loop import Callback
 
 def fit(
     crowd: Any,
-    features: Any = None,
+    features: Annotated[Any, "[N, ...]"] = None,
     *,
     texts: Any = None,
     images: str | os.PathLike[str] | None = None,
@@ -67,6 +67,12 @@ def fit(
         ordered: The classes are ratings: True if they are numbers, or else a list from low to high.
         settings: The optimiser, the epochs, the batch size and the rest. See `Settings`.
         callback: Called after each epoch with a dict of its figures: a row of `Result.history`.
+
+    Example:
+        >>> epochs = []
+        >>> fitted = idnt.fit(crowd, x, settings=quick, callback=epochs.append)
+        >>> print(epochs[0]["stage"], np.mean(fitted.labels["label"] == truth) > 0.95)
+        round 1 True
     """
     name, run = find_method(method)
     check_acceptance(threshold, target_precision)
@@ -99,6 +105,11 @@ def load(folder: Location, *, backbone: nn.Module | None = None) -> Result:
 
     A backbone of your own is saved as a compiled program, so the run opens without its code. JAX
     runs such programs for a limited time; after that, pass the module itself as `backbone`.
+
+    Example:
+        >>> result.save("my-run")
+        >>> idnt.load("my-run").labels.equals(result.labels)
+        True
     """
     saved = find_model(folder)
     findings, details = read_findings(saved)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,12 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes_: The class names.
         labels_: The corrected label of each training item.
         result_: The whole Result.
+
+    Example:
+        >>> answers = np.full((90, 5), -1)
+        >>> answers[crowd.item, crowd.annotator] = crowd.label
+        >>> print(idnt.CrowdClassifier(settings=quick).fit(x, answers).predict(5 * np.eye(3)))
+        [0 1 2]
     """
 
     def __init__(
@@ -40,7 +46,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.seed = seed
         self.settings = settings
 
-    def fit(self, X: Any, y: Any) -> CrowdClassifier:
+    def fit(
+        self, X: Annotated[Any, "[N, ...]"], y: Annotated[Any, "[N, R] or [N]"]
+    ) -> CrowdClassifier:
         features = self._dense(X, reset=True)
         crowd = _crowd_of(y)
         if crowd.n_items != len(features):
@@ -57,11 +65,11 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.labels_ = self.result_.labels["label"].to_numpy()
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Annotated[Any, "[n, ...]"]) -> Annotated[np.ndarray, "[n, K]"]:
         check_is_fitted(self)
         return self.result_.predict_proba(self._dense(X, reset=False))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Annotated[Any, "[n, ...]"]) -> Annotated[np.ndarray, "[n]"]:
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]  # type: ignore[no-any-return]
 

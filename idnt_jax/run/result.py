@@ -37,7 +37,16 @@ FIGURES = ("confusion", "annotators", "precision_coverage", "training_curves", "
 
 
 class Result:
-    """Corrected labels, what they say about the annotators, and the model behind them."""
+    """Corrected labels, what they say about the annotators, and the model behind them.
+
+    Example:
+        >>> result.labels[["item", "label", "accepted"]].head(2)
+           item  label  accepted
+        0     0      0      True
+        1     1      1      True
+        >>> len(result.annotators)
+        5
+    """
 
     def __init__(self, findings: Findings, model: Model, details: dict[str, Any]) -> None:
         self._findings, self._model = findings, model
@@ -69,7 +78,7 @@ class Result:
         return pd.DataFrame(list(self._findings.history))
 
     @property
-    def classes(self) -> np.ndarray:
+    def classes(self) -> Annotated[np.ndarray, "[K]"]:
         """The class names, in the order of the columns of `predict_proba`."""
         return self._model.classes
 
@@ -110,20 +119,40 @@ class Result:
         return getattr(figures, name)(self._findings)  # type: ignore[no-any-return]
 
     def predict_proba(
-        self, features: Any = None, *, texts: Any = None, images: Any = None, encoder: Any = None
-    ) -> np.ndarray:
-        """Class probabilities [n, K] for items that nobody has labelled."""
+        self,
+        features: Annotated[Any, "[n, ...]"] = None,
+        *,
+        texts: Any = None,
+        images: Any = None,
+        encoder: Any = None,
+    ) -> Annotated[np.ndarray, "[n, K]"]:
+        """Class probabilities [n, K] for items that nobody has labelled.
+
+        Example:
+            >>> print(result.predict_proba(5 * np.eye(3)).argmax(1))
+            [0 1 2]
+        """
         return np.exp(classify(self._model, ItemSource(features, texts, images, encoder))[1])  # type: ignore[no-any-return]
 
     def predict(
-        self, features: Any = None, *, texts: Any = None, images: Any = None, encoder: Any = None
+        self,
+        features: Annotated[Any, "[n, ...]"] = None,
+        *,
+        texts: Any = None,
+        images: Any = None,
+        encoder: Any = None,
     ) -> pd.DataFrame:
-        """`item`, `label` and `confidence` for items that nobody has labelled."""
+        """`item`, `label` and `confidence` for items that nobody has labelled.
+
+        Example:
+            >>> result.predict(5 * np.eye(3))["label"].tolist()
+            [0, 1, 2]
+        """
         return predictions_table(self._model, ItemSource(features, texts, images, encoder))
 
     def transition(
         self,
-        features: Any = None,
+        features: Annotated[Any, "[n, ...]"] = None,
         *,
         annotators: Any = None,
         texts: Any = None,
@@ -159,7 +188,13 @@ class Result:
         target_precision: float | None = None,
         progress: bool = False,
     ) -> Result:
-        """Correct a new batch of annotations without retraining. New annotators are welcome."""
+        """Correct a new batch of annotations without retraining. New annotators are welcome.
+
+        Example:
+            >>> answers = np.array([[0, 0, 1, -1, 0], [2, 2, -1, 2, 2]])
+            >>> result.correct(answers).labels["label"].tolist()
+            [0, 2]
+        """
         check_acceptance(threshold, target_precision)
         model, earlier = self._model, self._findings
         source = ItemSource(features, texts, images, encoder, predictor=model.predictor)
@@ -179,7 +214,14 @@ class Result:
         return Result(solution.findings, model, self._solution.details)
 
     def save(self, folder: Location, overwrite: bool = False) -> None:
-        """Write the tables, summary.json, report.html and model/: all of them, or nothing."""
+        """Write the tables, summary.json, report.html and model/: all of them, or nothing.
+
+        Example:
+            >>> import os
+            >>> result.save("run")
+            >>> os.path.exists("run/labels.csv")
+            True
+        """
         if jax.process_index() != 0:
             return
         check_destination(folder, SUMMARY, overwrite)

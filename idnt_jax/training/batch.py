@@ -1,6 +1,6 @@
 """What a loss sees: one device's share of a batch, and sums that reach across devices."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -30,8 +30,17 @@ class Batch(NamedTuple):
     context: Any
 
 
-def batch_mean(values: jax.Array, weight: jax.Array) -> jax.Array:
-    """The weighted mean over all devices, or 0 if nothing has weight."""
+def batch_mean(
+    values: Annotated[jax.Array, "[B]"], weight: Annotated[jax.Array, "[B]"]
+) -> Annotated[jax.Array, "[]"]:
+    """The weighted mean over all devices, or 0 if nothing has weight.
+
+    Example:
+        >>> values = jnp.array([[1.0, 2.0], [6.0, 9.0]])  # a row for each of two devices
+        >>> weight = jnp.array([[1.0, 1.0], [1.0, 0.0]])
+        >>> print(jax.vmap(idnt.batch_mean, axis_name="batch")(values, weight))
+        [3. 3.]
+    """
     total, count = jax.lax.psum((jnp.sum(values * weight), jnp.sum(weight)), AXIS)
     return total / jnp.where(count > 0, count, 1)
 
