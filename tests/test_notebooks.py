@@ -46,7 +46,7 @@ def count_figures(outputs):
     return sum("image/png" in output.get("data", {}) for output in outputs)
 
 
-@pytest.mark.parametrize("name", ["correct_your_crowd", "pure_functions"])
+@pytest.mark.parametrize("name", ["correct_your_crowd", "pure_functions", "transition_study"])
 def test_notebooks_have_no_outputs_and_use_only_public_names(name):
     code = [cell for cell in read(name).cells if cell.cell_type == "code"]
     assert not any(cell.outputs or cell.execution_count for cell in code)
@@ -83,6 +83,17 @@ def test_correcting_a_file_of_ones_own(execute, tmp_path):
     execute("correct_your_crowd", "assert truth is None", ANNOTATIONS="mine.csv")
     labels = pd.read_csv(tmp_path / "runs/my-crowd/labels.csv", index_col="item")["label"]
     assert labels[[f"photo {item}" for item in range(60)]].tolist() == ["cat", "dog"] * 30
+
+
+@pytest.mark.slow
+def test_studying_the_transition_model(execute):
+    checks = """
+sparse, dense = scores["sparse prior"], scores["dense prior"]
+assert sparse["transition error"] < scores["confusion matrices"]["transition error"]
+assert sparse["weights kept"] < dense["weights kept"]
+assert all(len(epochs[name]) == len(results[name].history) > 0 for name in variants)
+"""
+    assert count_figures(execute("transition_study", checks)) == 2
 
 
 @pytest.mark.slow

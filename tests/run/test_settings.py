@@ -1,5 +1,6 @@
 import json
 from dataclasses import fields, replace
+from pathlib import Path
 
 import flax.linen as nn
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import idnt_jax as idnt
 from idnt_jax.methods import settings as complete
+from idnt_jax.methods.changes import flattened
 from idnt_jax.run.resuming import OtherRunError
 from idnt_jax.run.settings import changes_in, completed
 from idnt_jax.training.loop import Trainer
@@ -30,6 +32,12 @@ def complete_for(n_items, settings, method="idnt"):
 
 def test_every_setting_can_be_given():
     assert [f.name for f in fields(idnt.Settings)] == [f.name for f in fields(complete.Settings)]
+
+
+def test_the_manual_names_every_setting():
+    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    names = {name for key in flattened(complete.Settings()) for name in key.split(".")}
+    assert {name for name in names if f"`{name}`" not in page} == set()
 
 
 def test_what_is_left_out_keeps_the_default_for_the_size():
