@@ -83,7 +83,7 @@ def mistakes_by_item(
     axes.set_xticks(ends - sizes[shown] / 2, names, **style)
     names, style = _names(class_names[given], given)
     axes.set_yticks(range(len(given)), names, **style)
-    part = _part(len(shown), np.count_nonzero(sizes), "classes")
+    part = _part(len(shown), int(np.count_nonzero(sizes)), "classes")
     axes.set(xlabel=f"{counted(len(wrong), 'item')}, by predicted class{part}", ylabel="answer")
     (title,), style = drawable([f"Annotator {charts.shortened(annotator, 40)}"], ["Annotator"])
     figure.suptitle(f"{title}: mistakes by item", **style)

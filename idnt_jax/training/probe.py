@@ -43,8 +43,8 @@ def probe(optimizer: optax.GradientTransformation, steps: int) -> list[float]:
 
     with single_precision(), jax.default_matmul_precision("highest"):
         start = optimizer.init(jax.tree.map(jnp.asarray, params))
-        sizes = np.asarray(jax.lax.scan(one, start, np.arange(1 << doublings))[1], float)
-    sums = np.add.reduceat(sizes, [0, *(1 << np.arange(doublings))])
+        _, sizes = jax.lax.scan(one, start, jnp.arange(1 << doublings))
+    sums = np.add.reduceat(np.asarray(sizes, float), [0, *(1 << np.arange(doublings))])
     return [float(f"{size:.7g}") for size in np.nan_to_num(sums, nan=-1, posinf=-1).ravel()]
 
 
