@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Annotated, Any
 
 import chex
 import jax
@@ -29,6 +29,12 @@ class SpikeAndSlab:
         inclusion: λ, the prior probability that a weight comes from the slab.
         spike_variance: The variance of a weight that is, in effect, zero.
         slab_variance: The variance of a weight that is included.
+
+    Example:
+        >>> prior = idnt.SpikeAndSlab(inclusion=1e-4)
+        >>> settings = idnt.Settings(transition={"prior": prior})
+        >>> print(prior.inclusion, prior.slab_variance)
+        0.0001 0.5
     """
 
     inclusion: float | Array = 5e-9
@@ -83,15 +89,29 @@ def gaussian_log_density(weights: ArrayLike, variance: ArrayLike) -> Array:
     return -0.5 * (jnp.square(weights) / variance + jnp.log(2 * math.pi * variance))
 
 
-def spike_and_slab_log_density(weights: ArrayLike, prior: SpikeAndSlab = DEFAULT_PRIOR) -> Array:
-    """log[λ N(w; 0, slab) + (1 − λ) N(w; 0, spike)] for each weight: equation (5)."""
+def spike_and_slab_log_density(
+    weights: Annotated[ArrayLike, "[...]"], prior: SpikeAndSlab = DEFAULT_PRIOR
+) -> Annotated[Array, "[...]"]:
+    """log[λ N(w; 0, slab) + (1 − λ) N(w; 0, spike)] for each weight: equation (5).
+
+    Example:
+        >>> print(idnt.spike_and_slab_log_density(jnp.array([0.0, 1.0])).round())
+        [  7. -21.]
+    """
     slab = _log(prior.inclusion) + gaussian_log_density(weights, prior.slab_variance)
     # With the slab factored out, the spike's term may overflow to -inf and do no harm.
     return slab + jnp.logaddexp(0.0, -_inclusion_log_odds(weights, prior))
 
 
-def inclusion_probability(weights: ArrayLike, prior: SpikeAndSlab = DEFAULT_PRIOR) -> Array:
-    """The posterior probability that each weight comes from the slab: equation (13)."""
+def inclusion_probability(
+    weights: Annotated[ArrayLike, "[...]"], prior: SpikeAndSlab = DEFAULT_PRIOR
+) -> Annotated[Array, "[...]"]:
+    """The posterior probability that each weight comes from the slab: equation (13).
+
+    Example:
+        >>> print(idnt.inclusion_probability(jnp.array([0.001, 0.01])).round(3))
+        [0. 1.]
+    """
     return jax.nn.sigmoid(_inclusion_log_odds(weights, prior))
 
 
