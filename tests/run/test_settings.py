@@ -143,7 +143,9 @@ def test_without_features_the_callback_follows_em():
 
 
 def test_an_optimiser_that_needs_the_loss_trains():
-    history = fit("mbem", idnt.Settings(optimizer=optax.polyak_sgd(0.05), epochs=6)).history
+    history = fit(
+        "mbem", idnt.Settings(optimizer=optax.polyak_sgd(0.05), epochs=6, batch_size=16)
+    ).history
     assert history.loss.iloc[-1] < 0.8 * history.loss.iloc[0]
 
 
