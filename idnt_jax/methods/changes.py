@@ -50,11 +50,18 @@ def changed(settings: T, changes: Mapping[str, Any]) -> T:
     return _changed(settings, changes, "")  # type: ignore[no-any-return]
 
 
+def _parts(group: Any) -> Iterator[tuple[str, Any, Any]]:
+    """Each field's name, type and value. Changes to an absent optimiser start from the default."""
+    for name, hint in get_type_hints(type(group)).items():
+        value = getattr(group, name)
+        yield name, hint, Optimizer() if value is None and Optimizer in get_args(hint) else value
+
+
 def _keys(group: Any, prefix: str = "") -> Iterator[str]:
-    for field in fields(group):
-        yield prefix + field.name
-        if is_dataclass(part := getattr(group, field.name)):
-            yield from _keys(part, f"{prefix}{field.name}.")
+    for name, _, part in _parts(group):
+        yield prefix + name
+        if is_dataclass(part):
+            yield from _keys(part, f"{prefix}{name}.")
 
 
 def _suggestion(key: str, known: list[str]) -> str:
@@ -70,16 +77,19 @@ def _suggestion(key: str, known: list[str]) -> str:
 
 
 def _changed(group: Any, changes: Mapping[str, Any], prefix: str) -> Any:
-    hints, values = get_type_hints(type(group)), {}
-    for field in fields(group):
-        key, old = prefix + field.name, getattr(group, field.name)
+    values: dict[str, Any] = {}
+    for name, hint, old in _parts(group):
+        key = prefix + name
         within = [k for k in changes if k.startswith(f"{key}.")]
-        if key in changes and is_dataclass(old):
-            values[field.name] = _whole_group(key, changes[key], old, within)
-        elif key in changes:
-            values[field.name] = _checked(key, changes[key], hints[field.name])
-        elif within:
-            values[field.name] = _changed(old, changes, f"{key}.")
+        if key not in changes:
+            if within:
+                values[name] = _changed(old, changes, f"{key}.")
+        elif changes[key] is None and type(None) in get_args(hint) and not within:
+            values[name] = None
+        elif is_dataclass(old):
+            values[name] = _whole_group(key, changes[key], old, within)
+        else:
+            values[name] = _checked(key, changes[key], hint)
     return replace(group, **values)
 
 
@@ -103,8 +113,6 @@ def _checked(key: str, value: Any, hint: Any) -> Any:
     if getattr(value, "shape", None) == ():
         value = np.asarray(value).item()
     kinds = get_args(hint) or (hint,)
-    if value is None and type(None) in kinds:
-        return None
     if get_origin(hint) is Literal:
         wanted, valid = f"one of {', '.join(kinds)}", isinstance(value, str) and value in kinds
     elif bool in kinds:

@@ -72,9 +72,9 @@ class BaselineSettings:
     #: GeoCrowdNet's λ, the weight of the log-determinant.
     geocrowdnet_penalty: float = 0.01
     #: GeoCrowdNet (W)'s optimiser, with one rate for f and the tables. None is the shared one.
-    geocrowdnet_w_optimizer: Optimizer | None = None
+    geocrowdnet_w_optimizer: AnyOptimizer | None = None
     #: BLTM's last stage, for the classifier and the revision Δ alike.
-    bltm_optimizer: Optimizer = field(default_factory=lambda: Optimizer("adam", 5e-7, 1e-4))
+    bltm_optimizer: AnyOptimizer = field(default_factory=lambda: Optimizer("adam", 5e-7, 1e-4))
     #: Max-MIG's ε, added to the counted confusion matrices before their log is taken.
     maxmig_floor: float = 0.01
     #: The length of the embeddings in CoNAL's gate, and whether an item's has unit length.
@@ -86,7 +86,10 @@ class BaselineSettings:
 
 @dataclass(frozen=True)
 class Settings:
-    """The training budget that every method shares, and the methods' own settings."""
+    """The training budget that every method shares, and the methods' own settings.
+
+    Every field has a value here. The public class of this name holds only those that a user gave.
+    """
 
     optimizer: AnyOptimizer = field(default_factory=Optimizer)
     epochs: int = 100

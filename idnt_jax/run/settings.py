@@ -30,6 +30,7 @@ class Settings:
         validation_fraction: The share of the labelled items that is held out to choose an epoch.
         transition: The group for `idnt`'s transition network, with its `prior` and `optimizer`.
         cross_fitting: The group for `idnt-cf`'s folds and rounds.
+        baselines: The group for the comparison methods' own settings.
 
     Example:
         >>> import optax
@@ -47,6 +48,7 @@ class Settings:
     validation_fraction: float | None = None
     transition: Mapping[str, Any] | None = None
     cross_fitting: Mapping[str, Any] | None = None
+    baselines: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         check_changes(changes_in(self))

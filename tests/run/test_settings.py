@@ -53,6 +53,13 @@ def test_what_is_left_out_keeps_the_default_for_the_size():
     assert complete_for(100, idnt.Settings(epochs=10)).warm_up_epochs == 5
 
 
+def test_an_optional_optimiser_can_be_described_and_taken_away():
+    key = "baselines.geocrowdnet_w_optimizer"
+    described = completed(complete.Settings(), {f"{key}.kind": "sgd"}, "geocrowdnet-w")
+    assert described.baselines.geocrowdnet_w_optimizer == Optimizer("sgd")
+    assert completed(described, {key: None}, "geocrowdnet-w") == complete.Settings()
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [

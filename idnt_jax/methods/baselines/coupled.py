@@ -20,7 +20,7 @@ from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.sizes import check_tables
 from idnt_jax.training.batch import Batch, whole_batch
 from idnt_jax.training.loop import Trainer
-from idnt_jax.training.stage import Optimizer
+from idnt_jax.training.stage import AnyOptimizer
 
 #: A log-determinant below this leaves the penalty out of that step.
 MIN_LOG_VOLUME = -100.0
@@ -98,7 +98,7 @@ def _fit(
     problem: Problem,
     trainer: Trainer,
     kind: type[Coupled],
-    optimizer: Optimizer | None = None,
+    optimizer: AnyOptimizer | None = None,
     **fields: Any,
 ) -> Fit:
     check_tables(problem)
