@@ -12,7 +12,8 @@ from idnt_jax.run import transitions
 from tests.crowds import blobs
 
 RELEASE = Path(__file__).parents[1] / "promises/samples/release-1"
-DATA = blobs(400, annotators=4, per_item=3, spread=0.7)
+#: Enough wrong answers for idnt-cf to fit its instance terms.
+DATA = blobs(600, annotators=4, per_item=4, spread=0.7)
 X = DATA.x
 #: A wrong answer is the next class where the last feature is positive, and else the one before.
 LURE = (DATA.truth + np.where(X[:, -1] > 0, 1, 2)) % 3
@@ -56,7 +57,7 @@ def run(name):
     return idnt.fit(ANSWERS, X, method=recorded, backbone=backbone, settings=settings), fits[0]
 
 
-def used_by(fit, n_items=400):
+def used_by(fit, n_items=600):
     rows, annotators = np.indices((n_items, 4)).reshape(2, -1)
     return np.exp(fit.log_transition(rows, annotators)).reshape(n_items, 4, 3, 3)
 
@@ -116,9 +117,9 @@ def test_what_cannot_be_given_is_refused(monkeypatch):
     with pytest.raises(idnt.InputError, match=r"takes 400,000\.0 GB"):
         transitions._check_room(1_000_000, 10_000, 100)
     monkeypatch.setattr(transitions, "_memory", lambda: 50_000)
-    with pytest.raises(idnt.InputError, match=r"400 items, 4 annotators.*name some annotators"):
+    with pytest.raises(idnt.InputError, match=r"600 items, 4 annotators.*name some annotators"):
         result.transition(X)
-    assert result.transition(X, annotators=[1]).shape == (400, 1, 3, 3)
+    assert result.transition(X, annotators=[1]).shape == (600, 1, 3, 3)
 
 
 @pytest.mark.filterwarnings("error")
