@@ -56,7 +56,7 @@ class Coded(NamedTuple):
             trial.annotations[column].factorize(sort=True)
             for column in ("item", "annotator", "label")
         )
-        gold = None
+        items, classes, gold = pd.Index(items), pd.Index(classes), None
         if trial.gold is not None:
             known = trial.gold[trial.gold.index.isin(items)]
             gold = pd.Series(classes.get_indexer(pd.Index(known)), items.get_indexer(known.index))

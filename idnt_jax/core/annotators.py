@@ -41,7 +41,7 @@ def pool_annotators(counts: Counts, scale: Array | None = None) -> Annotators | 
     accuracy, mistakes = _accuracy(counts), jnp.maximum(counts.total - counts.right, 0)
     diagonal = jnp.eye(len(counts.shared), dtype=bool)
     shared = shares_of(counts.shared + ~diagonal)
-    liking = (counts.given + CROWD) / (mistakes @ shared + CROWD)
+    liking = (counts.given + CROWD / 2) / (mistakes @ shared + CROWD / 2)
     if counts.cells is None:
         wrong = (1 - accuracy) / (liking @ shared.T)
         parts = accuracy, wrong, jnp.where(diagonal, 1, shared), liking

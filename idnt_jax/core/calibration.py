@@ -7,7 +7,7 @@ from jax.typing import ArrayLike
 
 #: The correlation of two answers' evidence in a crowd that seems independent, and in one that
 #: errs together. It is far above the rates that votes show, since the truth is not in them.
-CORRELATIONS = (0.01, 0.45)
+CORRELATIONS = (0.015, 0.45)
 #: The share of the discounted weight that passes to the plain vote.
 TO_THE_VOTE = 0.45
 

@@ -64,7 +64,10 @@ def echo_log_likelihood(
     def em_round(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         posterior, fresh, _ = state
         confusion = sum_rows(posterior[item] * fresh, each, label, n_classes).T
-        confusion = shares_of(confusion + jnp.eye(n_classes, dtype=counts.dtype) + 0.1)
+        # Shrunk to one accuracy, or with few items a class C would learn their lures by heart.
+        right = (confusion.trace() + 1) / (confusion.sum() + 2)
+        even = jnp.where(jnp.eye(n_classes, dtype=bool), right, (1 - right) / (n_classes - 1))
+        confusion = shares_of(confusion + n_classes**2 / 2 * even)
         own = (1 - rate) * confusion.T[label]
         either = own + rate * seen[:, None]
         scores = sum_rows(jnp.log(either), each, item, n_items)

@@ -11,7 +11,8 @@ from idnt_jax.core.counts import Counts, expected_counts, shares_of, sum_rows
 
 #: An annotator's votes anchor EM in full from this share of the way from chance to perfect.
 FULL_TRUST = 0.4
-GOLD_FOLDS = 25
+#: The prior on class shares, in items for each class.
+SHARE_PRIOR = 4.0
 
 
 class Votes(NamedTuple):
@@ -33,6 +34,8 @@ class Votes(NamedTuple):
     gold: Array
     #: [N], how much an item counts in the M step.
     say: Array
+    #: The probability that annotators do not err together.
+    independence: Array
     #: [K], the classes' places if they are ratings.
     scale: Array | None
 
@@ -57,7 +60,8 @@ def e_step(votes: Votes, tally: Tally, record: Counts | None) -> tuple[Array, An
     model = pool_annotators(counts, votes.scale)
     answers = log_likelihood(model, *codes, n_items, votes.weight)
     shares = shares_of(tally.classes + 1e-3)
-    selection = jnp.log(shares_of(tally.counts.total + CROWD * shares) / shares)
+    strength = max(CROWD, SHARE_PRIOR * len(shares))
+    selection = jnp.log(shares_of(tally.counts.total + strength * shares) / shares)
     who = sum_rows(selection, votes.annotator, votes.item, n_items, votes.weight)
     return answers + who * votes.presence[:, None], model
 
@@ -70,53 +74,30 @@ def m_step(votes: Votes, tally: Tally, scores: Array, anchor: Array) -> tuple[Ta
     negative marginal log-likelihood for each annotation.
     """
     total = jax.nn.logsumexp(scores, 1, keepdims=True)
-    # The floor keeps denormal numbers, which are slow, out of the sums that follow.
     anchor = anchor[:, None]
+    # The floor keeps denormal numbers, which are slow, out of the sums that follow.
     belief = (1 - anchor) * jnp.exp(jnp.maximum(scores - total, -50))
     belief += anchor * (_informed_vote(votes, tally) if votes.scale is None else votes.plain)
-    return _tally(votes, belief, tally.counts), -total.sum() / len(votes.item)
-
-
-@jax.jit
-def held_out_evidence(
-    votes: Votes, tally: Tally, record: Counts | None, rows: Array, place: Array, index: Array
-) -> Array:
-    """`e_step` for the gold items `rows`, each from a tally without its own fold of them.
-
-    `index` holds their annotations' indices in [M], and `place` the place of each one's item.
-    """
-    by_annotation = (x[index] for x in (votes.annotator, votes.label, votes.weight))
-    by_item = (x[rows] for x in (votes.size, votes.presence, votes.plain, votes.gold, votes.say))
-    votes = Votes._make((place, *by_annotation, *by_item, votes.scale))
-    fold = jnp.arange(len(rows)) % GOLD_FOLDS
-
-    def add_fold(number: Array, evidence: Array) -> Array:
-        inside = fold == number
-        own = votes._replace(say=votes.say * inside)
-        part = _tally(own, votes.plain, tally.counts)
-        rest = jax.tree.map(lambda whole, own: jnp.maximum(whole - own, 0), tally, part)
-        return jnp.where(inside[:, None], e_step(votes, rest, record)[0], evidence)
-
-    return jax.lax.fori_loop(0, GOLD_FOLDS, add_fold, jnp.zeros_like(votes.plain))  # type: ignore[no-any-return]
+    gold = votes.gold[:, None]
+    belief = jnp.where(gold < 0, belief, gold == jnp.arange(belief.shape[1])) * votes.say[:, None]
+    codes, like = (votes.item, votes.annotator, votes.label), tally.counts
+    counts = expected_counts(belief, *codes, len(like.total), like.cells is not None)
+    return Tally(counts, belief.sum(0)), -total.sum() / len(votes.item)
 
 
 def _informed_vote(votes: Votes, tally: Tally) -> Array:
-    """The vote [N, K], in which the class shares replace the answers of those near chance."""
+    """The vote [N, K], in which the class shares replace the answers of those near chance.
+
+    Stray votes swell a rare class. So as far as the annotators seem independent, the vote is moved
+    to the counted class shares and squared.
+    """
     counts, shares = tally.counts, shares_of(tally.classes)
     tries = counts.total.sum(1) + 1
-    accuracy, chance = (
-        (counts.right.sum(1) + 1) / tries,
-        (counts.right + counts.given) @ shares / tries,
-    )
+    accuracy = (counts.right.sum(1) + 1) / tries
+    chance = (counts.right + counts.given) @ shares / tries
     trust = ((accuracy - chance) / (FULL_TRUST * (1 - chance) + 1e-9)).clip(0, 1)
     idle = (1 - trust)[votes.annotator] * votes.weight / votes.size[votes.item]
     vote = votes.plain.at[votes.item, votes.label].add(-idle).clip(0)
-    return vote + (1 - vote.sum(1, keepdims=True)).clip(0) * shares
-
-
-def _tally(votes: Votes, belief: Array, like: Counts) -> Tally:
-    gold = votes.gold[:, None]
-    belief = jnp.where(gold < 0, belief, gold == jnp.arange(belief.shape[1])) * votes.say[:, None]
-    codes = votes.item, votes.annotator, votes.label
-    counts = expected_counts(belief, *codes, len(like.total), like.cells is not None)
-    return Tally(counts, belief.sum(0))
+    heeded, voted = vote.sum(1, keepdims=True).clip(0, 1), votes.say @ votes.plain + 1
+    swing = jnp.where(tally.classes.any(), shares / shares_of(voted), 1) ** votes.independence
+    return heeded * shares_of((vote * swing) ** (1 + votes.independence)) + (1 - heeded) * shares

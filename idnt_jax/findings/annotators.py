@@ -13,6 +13,8 @@ INTERVAL = 0.95
 MIN_LABELS_TO_FLAG = 10
 #: A flagged annotator's informedness is surely under this: 0 is guessing, and 1 is perfect.
 MAX_INFORMEDNESS = 0.4
+#: It is also this far under the crowd's, since estimates scatter where the classes are unclear.
+BELOW_THE_CROWD = 0.12
 #: And their interval reaches this close to chance, as a share of the way from there to perfect.
 NEAR_CHANCE = 0.05
 
@@ -63,7 +65,8 @@ def score_annotators(crowd: Crowd, log_posterior: np.ndarray) -> AnnotatorScores
     # Failing to beat chance is not enough: the labels must also rule out being any good, and
     # being as good as the crowd, which may itself be close to chance on a hard task.
     informedness, margin = _informedness(crowd, posterior, accuracy, n_effective)
-    ceiling = np.clip(n @ informedness / max(crowd.n_annotations, 1), 0.1, MAX_INFORMEDNESS)
+    typical = n @ informedness / max(crowd.n_annotations, 1)
+    ceiling = np.clip(typical - BELOW_THE_CROWD, NEAR_CHANCE, MAX_INFORMEDNESS)
     near_chance = low <= chance + NEAR_CHANCE * (1 - chance)
     flagged = (n >= MIN_LABELS_TO_FLAG) & near_chance & (informedness + margin < ceiling)
 

@@ -175,7 +175,7 @@ def _against_the_vote(check: dict[str, float]) -> str:
     model, vote = check["model_right"], check["vote_right"]
     verdict = "the model did better" if model > vote else "the vote did better"
     return (
-        f"Of {counted(check['n_items'], 'gold item')}, without seeing their gold labels, the model "
+        f"Of {counted(check['n_items'], 'gold item')}, each left out of the counts, the model "
         f"got {model:,} right and the majority vote {vote:,.10g}: "
         f"{'they are level' if model == vote else verdict}."
     )

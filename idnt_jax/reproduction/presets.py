@@ -34,7 +34,7 @@ def find_preset(name: str, dataset: str, item_shape: tuple[int, ...]) -> Preset:
     settings = replace(
         preset.settings,
         transition=replace(preset.settings.transition, anneal=name != "paper"),
-        baselines=_authors_settings(dataset, item_shape),
+        baselines=_AUTHORS.get(dataset.lower(), BaselineSettings()),
     )
     return replace(preset, settings=settings)
 
@@ -51,13 +51,6 @@ _AUTHORS = {
     ),
     "music": BaselineSettings(conal_width=80, conal_unit_items=False),
 }
-#: Any folder of tables loads as "labelme", so the published crowds are known by their features.
-_CROWD_BY_FEATURES = {8192: "labelme", 512: "labelme", 124: "music"}
-
-
-def _authors_settings(dataset: str, item_shape: tuple[int, ...]) -> BaselineSettings:
-    name = _CROWD_BY_FEATURES.get(item_shape[0], "") if dataset == "labelme" else dataset
-    return _AUTHORS.get(name, BaselineSettings())
 
 
 def _for_images(name: str, dataset: str, item_shape: tuple[int, ...]) -> Preset:

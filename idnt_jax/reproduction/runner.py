@@ -60,7 +60,7 @@ def run_experiment(
 
     for warning in data.warnings:
         say(f"Warning: {warning}")
-    preset = find_preset(experiment.preset, experiment.dataset, data.train_x.shape[1:])
+    preset = find_preset(experiment.preset, data.name, data.train_x.shape[1:])
     preset = adjusted(preset, experiment)
     network = preset.backbone and {
         "class": type(preset.backbone).__name__,

@@ -103,7 +103,10 @@ class Decision:
         if random := bool(self.sampled[rows].sum() >= MIN_GOLD):
             rows = rows[self.sampled[rows]]
         votes, truth = crowd.take(rows).vote_counts(), self.checking[rows]
-        refit = self.target_precision is None and len(rows) >= MIN_GOLD
+        # Control questions are too easy to overrule what a saved run learnt.
+        refit = (
+            self.target_precision is None and len(rows) >= MIN_GOLD and (random or not reweighing)
+        )
         if refit:
             # Another method's labels are its own, and control questions may only lower confidence.
             power = "cool" if not random else "temper" if undiscounted is None else "relabel"

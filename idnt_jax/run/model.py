@@ -110,9 +110,11 @@ class Model:
         before = np.exp(self.log_shares)
         beliefs = Beliefs.from_votes(replace(problem, crowd=everyone), self.dependence)
         nothing = Tally(jax.tree.map(np.zeros_like, record), before)  # type: ignore[arg-type]
-        beliefs = replace(beliefs, log_prior=prior, tally=nothing, record=record)
+        beliefs = replace(
+            beliefs, log_prior=prior, unmoved=(prior, before), tally=nothing, record=record
+        )
         for _ in range(EM_STEPS):
-            beliefs = beliefs.step().with_shares(prior, before)
+            beliefs = beliefs.step()
         return replace(beliefs.conclude(), log_transition=None)
 
     def _record_of(self, rows: np.ndarray, cells: bool) -> Counts:

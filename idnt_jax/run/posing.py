@@ -11,6 +11,7 @@ from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import Settings
+from idnt_jax.methods.sizes import MAX_NUMBERS
 from idnt_jax.run.decision import Decision
 from idnt_jax.run.items import Items
 from idnt_jax.run.model import Model
@@ -47,6 +48,11 @@ def check_crowd(crowd: Crowd, has_features: bool) -> None:
         raise InputError(
             f"Every annotation has the label {crowd.classes.tolist()[0]!r}, so there is nothing to "
             "decide. At least two classes are needed; --label names another column."
+        )
+    if crowd.scale is not None and crowd.n_annotators * crowd.n_classes**2 > MAX_NUMBERS:
+        raise InputError(
+            f"A scale of {crowd.n_classes:,} steps is too fine for {crowd.n_annotators:,} raters. "
+            "Round the ratings to fewer steps."
         )
     if has_features and (labelled := int((crowd.labels_per_item > 0).sum())) < MIN_LABELLED_ITEMS:
         raise InputError(

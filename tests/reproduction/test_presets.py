@@ -30,9 +30,8 @@ def test_baselines_get_their_authors_settings_for_the_data_set(preset):
     assert [own(*pair).geocrowdnet_penalty for pair in IMAGES.items()] == [0.001, 0.01, 0.01]
     assert [200 * own(*pair).disagreement_delay for pair in IMAGES.items()] == [0, 20, 5]
     assert own("cifar10n", (32, 32, 3)).maxmig_floor == 1e-4
-    assert own("labelme", (8192,)) == own("labelme", (512,))
     assert own("labelme", (512,)).geocrowdnet_penalty == 0.2
     assert own("labelme", (512,)).geocrowdnet_w_optimizer.learning_rate == 0.01
     # Folders of tables: Music, and one that no authors have seen.
-    assert own("labelme", (124,)) == BaselineSettings(conal_width=80, conal_unit_items=False)
-    assert own("labelme", (7,)) == BaselineSettings()
+    assert own("Music", (124,)) == BaselineSettings(conal_width=80, conal_unit_items=False)
+    assert own("birds", (512,)) == BaselineSettings()

@@ -80,3 +80,14 @@ def test_the_summary_says_whether_the_model_or_the_vote_did_better_on_gold():
     unaided = by_item(idnt.fit(DATA.annotations())).label[:400] == NAMES[DATA.truth[rows]]
     assert abs(check["model_right"] - unaided.sum()) <= 8
     assert "the model did better" in repr(result)
+
+
+def test_a_batchs_control_questions_leave_the_saved_calibration_in_place():
+    saved = idnt.fit(DATA.annotations(), gold=DATA.gold(np.arange(100)))
+    plan = Decision.plan(
+        replace(DATA.crowd, gold=np.where(np.arange(3000) < 50, DATA.truth, -1)),
+        *(None, "", None, None),
+        out_of_fold=True,
+    )
+    own, flat = saved._model.reweighing, np.full((3000, 3), -np.log(3), np.float32)
+    assert plan.apply(DATA.crowd, flat, flat, own, method="", seed=0)[1] is own

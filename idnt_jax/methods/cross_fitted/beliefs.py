@@ -14,7 +14,6 @@ from idnt_jax.core import em
 from idnt_jax.core.annotators import log_transitions
 from idnt_jax.core.calibration import discount, match_shares, pool
 from idnt_jax.core.counts import Counts
-from idnt_jax.crowd import MISSING
 from idnt_jax.methods.calibration import fit_pool
 from idnt_jax.methods.cross_fitted.votes import no_tally, votes_of
 from idnt_jax.methods.logspace import log_sum, normalise, spread_sample
@@ -22,8 +21,8 @@ from idnt_jax.methods.problem import Fit, Problem
 
 #: The vote's share in the counts makes EM settle quickly, so the number of steps is fixed.
 EM_STEPS = 20
-#: The prior on the class shares, in items for each class.
-SHARE_PRIOR = 4.0
+#: The final evidence for an item comes from counts without its fold, one of this many.
+HELD_OUT_FOLDS = 10
 #: Standard deviations of the log vote shares. Up to the first, annotators' bias could explain the
 #: imbalance; from the second, it is taken to be real.
 EVEN_TO_UNEVEN = (0.25, 0.4)
@@ -38,6 +37,8 @@ class Beliefs:
     #: log h, [N, K] or [1, K].
     log_prior: np.ndarray
     dependence: float
+    #: If h follows the counted class shares: the prior that is moved, and its own shares [K].
+    unmoved: tuple[np.ndarray, np.ndarray] | None
     #: None before the first step, when the plain vote stands in for the evidence.
     tally: em.Tally | None = None
     #: The annotators' counts from an earlier batch.
@@ -51,7 +52,9 @@ class Beliefs:
     @classmethod
     def from_votes(cls, problem: Problem, dependence: float) -> Beliefs:
         even = normalise(np.zeros((1, problem.crowd.n_classes)))
-        return cls(problem, votes_of(problem, dependence), even, dependence)
+        return cls(
+            problem, votes_of(problem, dependence), even, dependence, (even, np.exp(even[0]))
+        )
 
     @cached_property
     def _expectation(self) -> tuple[np.ndarray, Any]:
@@ -77,25 +80,26 @@ class Beliefs:
         scores = normalise(self.problem.with_gold(self.log_prior + self.evidence))
         return np.exp(np.maximum(scores, -50))
 
-    def step(self) -> Beliefs:
-        """One round of EM. The more the features explain, the less the vote anchors it."""
+    def step(self, counted: np.ndarray | bool = True) -> Beliefs:
+        """One round of EM on the items that are `counted` [N]."""
         crowd, anchor = self.problem.crowd, self.problem.settings.cross_fitting.anchor
-        votes = self.votes
-        if len(self.log_prior) > 1:  # a classifier checks sole labels, so they count in full
-            votes = votes._replace(say=np.maximum(votes.say, crowd.labels_per_item > 0))  # type: ignore[arg-type]
-        least = SOLE_ANCHOR * (crowd.labels_per_item < 2)
-        anchors = (anchor * np.maximum((1 - self.explained) ** 2, least)).astype(np.float32)
-        scores = self.log_prior + self.evidence
-        tally, loss = jax.device_get(
-            em.m_step(votes, self.tally or no_tally(crowd), scores, anchors)
-        )
-        return replace(self, tally=tally, loss=float(loss))
+        sole, say = crowd.labels_per_item == 1, np.asarray(self.votes.say)
+        if len(self.log_prior) > 1 or self.record:  # either one checks sole labels
+            say = np.maximum(say, sole)
+        # The more the features explain, the less the vote has to anchor.
+        anchors = anchor * np.maximum((1 - self.explained) ** 2, SOLE_ANCHOR * sole)
+        anchors[sole] *= self.record is None
+        votes = self.votes._replace(say=jax.device_put(say * counted))
+        given = self.tally or no_tally(crowd), self.log_prior + self.evidence, np.float32(anchors)
+        tally, loss = jax.device_get(em.m_step(votes, *given))
+        return replace(self, loss=float(loss)).with_tally(tally)
 
-    def with_shares(self, log_prior: np.ndarray, before: np.ndarray) -> Beliefs:
-        """Move a prior whose class shares are `before` [K] to those that were last counted."""
-        assert self.tally is not None
-        seen = np.asarray(self.tally.classes) + SHARE_PRIOR * (before * len(before) + 1) / 2
-        return replace(self, log_prior=normalise(log_prior + np.log(seen / before)))
+    def with_tally(self, tally: em.Tally) -> Beliefs:
+        if self.unmoved is None:
+            return replace(self, tally=tally)
+        log_prior, before = self.unmoved
+        seen = np.asarray(tally.classes) + em.SHARE_PRIOR * len(before) * before + 0.5
+        return replace(self, tally=tally, log_prior=normalise(log_prior + np.log(seen / before)))
 
     def restacked(self, predictions: Sequence[np.ndarray]) -> Beliefs:
         """Take as the prior the pool of out-of-fold predictions that best explains the answers."""
@@ -105,7 +109,7 @@ class Beliefs:
         # favour, so a slight imbalance is not believed.
         real = np.interp(np.log(voted + 1).std(ddof=1), EVEN_TO_UNEVEN, [0, 1])
         real = real if self.problem.settings.cross_fitting.even_classes else 1
-        shares = np.exp(normalise(real * np.log(np.asarray(self.tally.classes) + SHARE_PRIOR)))
+        shares = np.exp(normalise(real * np.log(np.asarray(self.tally.classes) + em.SHARE_PRIOR)))
 
         opinions, count = np.stack(predictions), len(predictions)
         rows = spread_sample(*self.evidence.shape)
@@ -114,7 +118,9 @@ class Beliefs:
         spread = np.repeat([np.inf, 1], [count, len(shares)])
         point = fit_pool(opinions[:, rows], evidence, centre, spread, limits=(0, 8))
         point = np.asarray(match_shares(opinions[:, rows], point, shares))
-        return replace(self, log_prior=np.array(pool(opinions, point)), stacking=point)
+        return replace(
+            self, log_prior=np.array(pool(opinions, point)), stacking=point, unmoved=None
+        )
 
     def gain_from_features(self) -> float:
         """The log-likelihood that the prior adds to its own mean."""
@@ -136,18 +142,22 @@ class Beliefs:
         return self.tally.counts
 
     def conclude(self) -> Fit:
-        """The discounted posterior. A gold item's comes from counts that leave it out."""
-        evidence, known = self.evidence, np.flatnonzero(self.problem.known != MISSING)
-        if len(known):
-            evidence = evidence.copy()
-            own = known, *self.problem.crowd.annotations_of(known)
-            evidence[known] = em.held_out_evidence(self.votes, self.tally, self.record, *own)
-            evidence[known] += 0 if self.tilt is None else self.tilt[known]
-        # The vote's share in the counts flatters sole labels, unless the features all but decide.
-        sole = 0.4 + 0.6 * self.explained**5 if len(self.log_prior) > 1 else 1.0
-        raw = honest = normalise(self.log_prior + evidence)
+        """The discounted posterior, from counts in which an item does not vouch for itself."""
+        fold, evidence = self.problem.folds(HELD_OUT_FOLDS), np.empty_like(self.evidence)
+        log_prior = np.empty_like(evidence)
+        for inside in (fold == number for number in range(fold.max() + 1)):
+            others = self.step(counted=~inside)
+            evidence[inside] = others.evidence[inside]
+            log_prior[inside] = np.broadcast_to(others.log_prior, evidence.shape)[inside]
+        # The anchor flatters sole labels unless the features all but decide. Without features,
+        # their confidence is an assumption as far as no other labels check the annotators.
+        sole = 0.4 + 0.6 * self.explained**8
+        if len(self.log_prior) == 1:
+            say = np.asarray(self.votes.say)[self.problem.crowd.labels_per_item == 1]
+            sole = 1.0 if self.record else 0.7 + 0.3 * float(say.min(initial=1))
+        raw = honest = normalise(log_prior + evidence)
         if self.problem.settings.cross_fitting.tempering:
-            given = self.log_prior, evidence, self.votes.plain, self.votes.size
+            given = log_prior, evidence, self.votes.plain, self.votes.size
             honest = np.array(discount(*given, np.float32(self.dependence), np.float32(sole)))
         return Fit(
             honest,

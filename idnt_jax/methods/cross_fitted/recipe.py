@@ -19,6 +19,8 @@ from idnt_jax.training.loop import Trainer
 
 #: EM steps after each training of the classifiers, and before the first.
 ROUND_STEPS = 4
+#: The first release reported these. They no longer apply, and programs may still look them up.
+RETIRED_FACTS = ("pooling", "sharpness", "class_evenness")
 
 
 def fit(problem: Problem, trainer: Trainer) -> Fit:
@@ -30,25 +32,20 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
             fitted = _annotators_alone(start, trainer).conclude()
         else:
             fitted = _with_classifiers(start, trainer)
+    fitted = replace(fitted, facts=fitted.facts | dict.fromkeys(RETIRED_FACTS))
     if any(name.startswith("pooling, ") for name in trainer.journal.finished):
         redone = "An earlier release began this run, so its annotator model was fitted afresh."
         return replace(fitted, notes=(*fitted.notes, redone))
     return fitted
 
 
-def _with_own_shares(beliefs: Beliefs) -> Beliefs:
-    even = np.full(beliefs.log_prior.shape[1], 1 / beliefs.log_prior.shape[1])
-    return beliefs.with_shares(np.log(even)[None], even)
-
-
 def _annotators_alone(beliefs: Beliefs, trainer: Trainer) -> Beliefs:
     def steps(saved: dict[str, Any] | None, losses: list[float]) -> Iterator[tuple[float, dict]]:
         nonlocal beliefs
         if saved:
-            tally = Tally(Counts(**saved["counts"]), saved["classes"])
-            beliefs = _with_own_shares(replace(beliefs, tally=tally))
+            beliefs = beliefs.with_tally(Tally(Counts(**saved["counts"]), saved["classes"]))
         for _ in range(len(losses), EM_STEPS):
-            beliefs = _with_own_shares(beliefs.step())
+            beliefs = beliefs.step()
             assert beliefs.tally is not None
             yield beliefs.loss, beliefs.tally._asdict() | {"counts": beliefs.counts._asdict()}
 
@@ -59,7 +56,7 @@ def _annotators_alone(beliefs: Beliefs, trainer: Trainer) -> Beliefs:
 def _with_classifiers(start: Beliefs, trainer: Trainer) -> Fit:
     folds, beliefs = Folds(start.problem, trainer), start
     for _ in range(ROUND_STEPS):
-        beliefs = _with_own_shares(beliefs.step())
+        beliefs = beliefs.step()
     beliefs, terms = _rounds(folds, beliefs)
     assert beliefs.stacking is not None
     weights = dict(zip(folds.committees, beliefs.stacking.tolist(), strict=False))

@@ -9,12 +9,11 @@ from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.dependence import annotation_weights, find_copies
 from idnt_jax.methods.logspace import normalise
 from idnt_jax.methods.problem import Problem
-from idnt_jax.methods.sizes import check_tables
 
 #: Beyond this many cells R·K², annotators' own confusions are left out: nearly all would be empty.
 MAX_CELLS = 1 << 22
 #: Teams work together, so who labelled an item with n labels counts as n ** (1 - TEAMWORK) clues.
-TEAMWORK = 0.25
+TEAMWORK = 0.2
 #: In a crowd that errs together, a random gold label counts as up to this many more items.
 GOLD_BONUS = 19.0
 
@@ -41,7 +40,6 @@ def votes_of(problem: Problem, dependence: float) -> Votes:
     plain[size == 0] = 1
     plain /= plain.sum(1, keepdims=True)
     if (places := crowd.places) is not None:
-        check_tables(problem)
         plain = _around_the_mean(plain, size, places)
 
     known, sole = problem.known != MISSING, crowd.labels_per_item == 1
@@ -53,7 +51,8 @@ def votes_of(problem: Problem, dependence: float) -> Votes:
     # A harsh rater looks just like one who was given poor items, and is the likelier of the two.
     presence = np.float32(choices.selection and places is None) / np.maximum(size, 1) ** TEAMWORK
     codes = crowd.item, crowd.annotator, crowd.label
-    votes = Votes(*codes, weight, size, presence, plain, problem.known, np.float32(say), places)  # type: ignore[arg-type]
+    by_item = size, presence, plain, problem.known, np.float32(say)
+    votes = Votes._make((*codes, weight, *by_item, np.float32(1 - dependence), places))
     return jax.device_put(votes)  # type: ignore[no-any-return]
 
 

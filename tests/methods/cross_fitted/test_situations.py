@@ -88,3 +88,36 @@ def test_constant_answerers_are_flagged_even_as_the_majority(random):
     result = idnt.fit(thinned(random, answers, 3))
     assert result.annotators.no_better_than_chance.tolist() == [True] * 6 + [False] * 4
     assert result.summary["copiers"] == []
+
+
+def test_sparse_annotators_of_many_classes_do_not_vouch_for_themselves():
+    random = np.random.default_rng(0)
+    truth = random.integers(30, size=N)
+    result = idnt.fit(thinned(random, answers_of(random, truth, [0.6] * 150, 30), 3))
+    right = result.labels.label == truth
+    assert right[result.labels.accepted].mean() > 0.95
+    assert abs(result.labels.confidence.mean() - right.mean()) < 0.06
+
+
+def test_lures_are_noticed_among_many_classes():
+    random = np.random.default_rng(0)
+    truth, lure = random.integers(40, size=(2, 400, 1))
+    misled = (random.random((400, 1)) < 0.6) & (random.random((400, 6)) < 0.6)
+    answers = np.where(misled, lure, answers_of(random, truth[:, 0], [0.9] * 6, 40))
+    assert idnt.fit(answers).summary["method_facts"]["dependence"] > 0.99
+
+
+def test_a_rare_class_is_not_swollen_by_stray_votes_and_a_batch_remembers_it():
+    random = np.random.default_rng(0)
+    truth = (random.random(3000) < 0.03).astype(int)
+    answers = answers_of(random, truth, [0.85] * 20, 2)
+    result = idnt.fit(thinned(random, answers, 5))
+    assert accuracy(result, truth) > 0.985
+    assert result.probabilities[1].mean() < 0.05
+    assert accuracy(result.correct(thinned(random, answers, 1)), truth) > 0.96
+
+
+def test_sole_labels_that_nothing_checks_are_not_accepted():
+    random = np.random.default_rng(0)
+    answers = answers_of(random, random.integers(12, size=N), [0.5] * 10, 12)
+    assert not idnt.fit(thinned(random, answers, 1)).labels.accepted.any()
