@@ -48,7 +48,7 @@ def test_a_released_run_predicts_corrects_and_saves_again(method, tmp_path):
         batch = result.correct(RELEASE / "batch.csv", FEATURES).probabilities.iloc[:, 1:]
         # The record now feeds another annotator model, so the probabilities are close, not equal.
         sure, before = expected["batch"].max(1) > 0.8, expected["batch"].argmax(1)
-        assert sure.mean() > 0.3
+        assert sure.sum() >= 6
         assert (batch.to_numpy().argmax(1) == before)[sure].all()
         assert np.abs(batch.to_numpy() - expected["batch"]).mean() < 0.1
 
@@ -64,3 +64,15 @@ def test_a_released_run_that_was_interrupted_goes_on_with_the_same_command(metho
     assert (result.labels.label == whole.labels.label).mean() > 0.9
     assert not (tmp_path / "run.unfinished").exists()
     assert ("An earlier release began this run" in repr(result)) == (method == "idnt-cf")
+
+
+@pytest.mark.parametrize("name", ["idnt", "ratings"])
+def test_a_run_of_format_2_opens_whole(name):
+    """`ratings` is idnt-cf on the same crowd, with its classes in order and 20 gold labels."""
+    folder = SAMPLES / "runs-v2" / name
+    result, expected = idnt.load(folder), np.load(folder / "expected.npz")
+    np.testing.assert_allclose(result.predict_proba(FEATURES), expected["predicted"], atol=1e-5)
+    np.testing.assert_allclose(result.labels.confidence, expected["confidence"], atol=1e-6)
+    np.testing.assert_allclose(result.transition(FEATURES)[:5], expected["transition"], atol=1e-5)
+    batch = result.correct(RELEASE / "batch.csv", FEATURES)
+    assert ("expected_value" in batch.labels) == batch.summary["calibrated"] == (name == "ratings")
