@@ -27,7 +27,7 @@ HELD_OUT_FOLDS = 10
 #: imbalance; from the second, it is taken to be real.
 EVEN_TO_UNEVEN = (0.25, 0.4)
 #: The share of its anchor that a sole label keeps, however much the features explain.
-SOLE_ANCHOR = 0.3
+SOLE_ANCHOR = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,9 +118,13 @@ class Beliefs:
         spread = np.repeat([np.inf, 1], [count, len(shares)])
         point = fit_pool(opinions[:, rows], evidence, centre, spread, limits=(0, 8))
         point = np.asarray(match_shares(opinions[:, rows], point, shares))
-        return replace(
-            self, log_prior=np.array(pool(opinions, point)), stacking=point, unmoved=None
+        # With one label, who gave it would only let that annotator's habits pass for the class.
+        presence = np.asarray(self.votes.presence) * (self.problem.crowd.labels_per_item > 1)
+        votes, log_prior = (
+            self.votes._replace(presence=jax.device_put(presence)),
+            np.array(pool(opinions, point)),
         )
+        return replace(self, votes=votes, log_prior=log_prior, stacking=point, unmoved=None)
 
     def gain_from_features(self) -> float:
         """The log-likelihood that the prior adds to its own mean."""
@@ -151,7 +155,7 @@ class Beliefs:
             log_prior[inside] = np.broadcast_to(others.log_prior, evidence.shape)[inside]
         # The anchor flatters sole labels unless the features all but decide. Without features,
         # their confidence is an assumption as far as no other labels check the annotators.
-        sole = 0.4 + 0.6 * self.explained**8
+        sole = 0.46 + 0.54 * self.explained**20
         if len(self.log_prior) == 1:
             say = np.asarray(self.votes.say)[self.problem.crowd.labels_per_item == 1]
             sole = 1.0 if self.record else 0.7 + 0.3 * float(say.min(initial=1))
