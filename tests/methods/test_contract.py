@@ -55,7 +55,9 @@ def blobs(n_classes=3, labels_per_item=2):
 def pose(name, crowd, x, truth, backbone=BACKBONE):
     gold, rows = np.full(ITEMS, MISSING, np.int32), slice(None) if name == "clean" else GOLD
     gold[rows] = truth[rows]
-    return Problem(crowd, Inputs.standardised(x), backbone, SETTINGS, gold=gold)
+    return Problem(
+        crowd, Inputs.standardised(x), backbone, SETTINGS, gold=gold, sampled=gold != MISSING
+    )
 
 
 class Saves(list):
