@@ -46,7 +46,7 @@ def test_a_class_may_be_called_item(findings_of, renamed, tmp_path):
 def test_commonest_confusion_reads_from_truth_to_answer(findings_of, renamed):
     findings = findings_of([[0, 1], [0, 1], [1, 0], [1, 1]], 30 * np.eye(2)[[0, 0, 1, 1]])
     table = tables.annotators_table(renamed(findings, classes=["cat", "dog"]))
-    assert table["commonest_confusion", "copies"].fillna("").tolist() == ["", "cat → dog"]
+    assert table["commonest_confusion"].fillna("").tolist() == ["", "cat → dog"]
     assert table["accuracy"].tolist() == pytest.approx([1, 0.25])
 
 
