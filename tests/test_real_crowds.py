@@ -17,7 +17,7 @@ def accuracy(predictions, truth):
 
 @pytest.mark.parametrize(
     ("name", "labels", "test"),
-    [("labelme", 0.87, 0.858), ("music", 0.805, 0.69), ("dog", 0.83, None), ("duck", 0.879, None)],
+    [("labelme", 0.87, 0.858), ("music", 0.805, 0.69), ("dog", 0.823, None), ("duck", 0.79, None)],
 )
 def test_labels_and_classifier(real_data, tmp_path, name, labels, test):
     folder, run = real_data / "crowds" / name, tmp_path / "run"

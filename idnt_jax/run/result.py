@@ -40,10 +40,10 @@ class Result:
     """Corrected labels, what they say about the annotators, and the model behind them.
 
     Example:
-        >>> result.labels[["item", "label", "accepted"]].head(2)
-           item  label  accepted
-        0     0      0      True
-        1     1      1      True
+        >>> result.labels[["item", "label", "n_annotations"]].head(2)
+           item  label  n_annotations
+        0     0      0              3
+        1     1      1              3
         >>> len(result.annotators)
         5
     """

@@ -62,7 +62,7 @@ def test_shuffling_the_truth_changes_no_trained_parameter(method, tmp_path, monk
         scores.append(metrics["label_accuracy"])
         models.append(dict(np.load(tmp_path / name / "model/model.npz")))
     assert scores[0] > 0.7 > 0.5 > scores[1]
-    assert any(name.endswith("kernel") for name in models[0])
+    assert any(array.shape == (8, 128) for array in models[0].values())  # a hidden layer
     jax.tree.map(np.testing.assert_array_equal, *models)
 
 

@@ -30,7 +30,11 @@ def test_words_in_order_give_the_same_labels_and_a_saved_run_keeps_the_order(tmp
     pd.DataFrame(table).to_csv(file := tmp_path / "crowd.csv", index=False)
     order = "--order=" + ",".join(f'"{word}"' for word in WORDS)
     assert main(["correct", str(file), order, "--ordered", f"--out={tmp_path}/run"]) == 0
-    saved, numbers = idnt.load(tmp_path / "run"), idnt.fit(CROWD, ordered=True).labels
+    # From a file too, since the folds follow the ids as they are written.
+    pd.DataFrame(table | {"label": CROWD.label}).to_csv(
+        as_numbers := tmp_path / "n.csv", index=False
+    )
+    saved, numbers = idnt.load(tmp_path / "run"), idnt.fit(as_numbers, ordered=True).labels
     np.testing.assert_allclose(saved.labels.expected_value, numbers.expected_value + 1, atol=1e-3)
     batch = saved.correct(pd.DataFrame(table)[:150]).labels
     assert np.abs(batch.expected_value - saved.labels.expected_value[:50]).mean() < 0.1

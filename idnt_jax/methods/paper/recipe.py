@@ -20,7 +20,6 @@ from idnt_jax.training.stage import Feed, Stage, Variables
 
 def fit(problem: Problem, trainer: Trainer) -> Fit:
     """Warm up two classifiers, fit τ on their anchors, then let each correct the other's labels."""
-    problem = _as_begun(problem, trainer)
     crowd, net, inputs, settings = problem.crowd, problem.net, problem.inputs, problem.settings
     per_class = max(
         crowd.n_annotators * settings.transition.width,
@@ -29,6 +28,7 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     check_size(
         per_class * crowd.n_classes, "a transition model for this many annotators and classes"
     )
+    problem = _as_begun(problem, trainer)
     warm_up = supervised_stage(
         problem, "warm-up", problem.majority, epochs=settings.warm_up_epochs, start=({}, {})
     )
@@ -36,7 +36,7 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
 
     belief = trainer.remember("anchors", lambda: Ensemble.of(net, warmed).log_probs(inputs))
     belief = problem.with_gold(belief.copy())
-    classes, choice = belief.argmax(1).astype(np.int32), settings.transition
+    classes, choice = belief.argmax(1).astype(np.int32), problem.settings.transition
 
     def anchors_among(rows: np.ndarray) -> np.ndarray:
         return rows[select_anchors(belief[rows], choice.anchor_threshold, choice.anchor_share)]
