@@ -83,6 +83,7 @@ def x64():
 
 
 @pytest.mark.parametrize("method", ["idnt-cf", "idnt", "crowdlayer"])
+@pytest.mark.slow
 def test_64_bit_mode_fits_saves_loads_and_predicts_alike(method, tmp_path, monkeypatch, request):
     monkeypatch.setattr(Settings, "for_size", lambda _: toys.toy_problem().settings)
     monkeypatch.setattr("idnt_jax.report.page.render_page", lambda *_, **__: "")

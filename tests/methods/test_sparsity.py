@@ -42,6 +42,7 @@ def fitted(**choices):
     return model, trainer
 
 
+@pytest.mark.slow
 def test_the_kept_share_falls_as_the_inclusion_falls():
     rare, common = (fitted(prior=SpikeAndSlab(own))[0].kept_weights for own in (1e-30, 0.5))
     assert 0 < 1.3 * rare < fitted()[0].kept_weights < common / 1.3
@@ -62,6 +63,7 @@ def test_the_spike_is_off_then_wide_then_narrow():
     assert sparsity.spike_schedule(2, 0.3, anneal=True)[-1] is sparsity.NARROW
 
 
+@pytest.mark.slow
 def test_the_best_epoch_is_the_one_that_is_pruned():
     # At this rate the network overfits, so its last epoch is not its best.
     optimizer = replace(TransitionSettings().optimizer, learning_rate=0.02)

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.promises import surface
 
 RELEASED = json.loads((Path(__file__).parent / "released.json").read_text())
@@ -32,6 +34,7 @@ def test_every_released_flag_and_choice_is_still_taken():
             assert set(choices) <= set(now[command][flag]), f"{command} {flag}"
 
 
+@pytest.mark.slow
 def test_every_released_file_has_its_columns_and_tables_keep_their_order():
     now = surface.outputs()
     for file, columns in RELEASED["outputs"].items():

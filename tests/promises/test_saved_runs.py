@@ -54,6 +54,7 @@ def test_a_released_run_predicts_corrects_and_saves_again(method, tmp_path):
 
 
 @pytest.mark.parametrize("method", METHODS[:2])
+@pytest.mark.slow
 def test_a_released_run_that_was_interrupted_goes_on_with_the_same_command(method, tmp_path):
     shutil.copytree(RELEASE / f"{method}.unfinished", tmp_path / "run.unfinished")
     command = f"correct {RELEASE}/crowd.csv --features {FEATURES} --method {method}"

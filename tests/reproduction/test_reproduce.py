@@ -245,6 +245,7 @@ def test_bad_choices_are_explained(trained, reproduce, capsys, args, message):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_real_run(reproduce, tmp_path):
     small = ["--datasets", "digits", "--noise", "low", "--train-items", 600]
     assert reproduce("table2", "accepted", *small, seeds="0", preset="smoke") == 0

@@ -25,6 +25,7 @@ from idnt_jax.training.loop import Trainer
 from tests.crowds import blobs
 
 
+@pytest.mark.slow
 def test_a_script_says_what_auto_took_and_writes_its_results(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert script.main("digits", True, None, ["--noise=mid", "--epochs=30"]) == 0

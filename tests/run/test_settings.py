@@ -109,6 +109,7 @@ def test_other_kinds_of_argument_are_refused():
         fit("mv", None, callback=[])
 
 
+@pytest.mark.slow
 def test_idnt_takes_an_optax_schedule_and_reports_each_epoch():
     schedule, rows = optax.cosine_decay_schedule(0.03, 20), []
     settings = idnt.Settings(
@@ -156,6 +157,7 @@ def test_an_optimiser_that_needs_the_loss_trains():
     assert history.loss.iloc[-1] < 0.8 * history.loss.iloc[0]
 
 
+@pytest.mark.slow
 def test_a_run_resumes_only_with_the_settings_that_it_was_given(tmp_path, monkeypatch):
     monkeypatch.setenv("IDNT_CHECKPOINT_SECONDS", "0")
     monkeypatch.setattr("idnt_jax.training.probe.MIN_DOUBLINGS", 10)

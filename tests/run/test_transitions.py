@@ -63,6 +63,7 @@ def used_by(fit, n_items=600):
 
 
 @pytest.mark.parametrize("name", ["own trunk", "frozen trunk"])
+@pytest.mark.slow
 def test_it_is_the_tau_that_idnt_used(name):
     result, fit = run(name)
     tau = result.transition(X)
@@ -70,6 +71,7 @@ def test_it_is_the_tau_that_idnt_used(name):
     assert tau.std(0).max() > 0.01
 
 
+@pytest.mark.slow
 def test_idnt_cfs_tau_follows_the_item_and_leaves_the_accuracy_alone():
     result, fit = run("idnt-cf")
     tau = result.transition(X)

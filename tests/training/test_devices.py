@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 
 from tests.training import toys
 
 
+@pytest.mark.slow
 def test_four_devices_match_one(tmp_path):
     """With BatchNorm, augmentation, annotations, the transition loss and a ragged last batch."""
     toys.finish(toys.launch("-m", toys.__name__, tmp_path, devices=4))

@@ -28,7 +28,12 @@ class Recorder:
 
 
 @pytest.mark.parametrize("method", ["idnt", "idnt-cf"])
-def test_a_run_stopped_in_or_after_any_stage_resumes_to_the_same_bits(method, tmp_path):
+@pytest.mark.slow
+def test_a_run_stopped_in_or_after_any_stage_resumes_to_the_same_bits(
+    method, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("idnt_jax.methods.cross_fitted.instance_terms.MIN_MISTAKES", 0)
+
     def run(journal):
         fit = find_method(method)[1](toy_problem(), Trainer(3, journal))
         history = [row | {"seconds": 0} for row in journal.history]

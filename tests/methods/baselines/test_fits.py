@@ -200,6 +200,7 @@ def test_a_second_call_of_train_classifier_trains_again_and_resumes():
         assert resumed[1] == history
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_manual_learn(monkeypatch):
     monkeypatch.setattr(Settings, "for_size", lambda n_items: replace(SETTINGS, epochs=4))
     page = (Path(__file__).parents[3] / "docs" / "writing-a-method.md").read_text()

@@ -68,6 +68,7 @@ def test_one_label_per_item_without_features_stands_as_given():
     assert 0.55 < np.exp(fitted.log_posterior.max(1)).mean() < 0.85
 
 
+@pytest.mark.slow
 def test_thousands_of_annotators_with_one_label_each():
     data = blobs(n=1000, per_item=3)
     crowd = replace(
@@ -114,6 +115,7 @@ def test_copies_of_an_item_stay_in_one_fold_and_one_split():
     assert not set(problem.train_rows % 50) & set(problem.validation_rows % 50)
 
 
+@pytest.mark.slow
 def test_instance_terms_are_used_only_where_x_shapes_the_mistakes():
     data = blobs(n=3000, classes=4, per_item=2)
     assert fit(data.crowd, data.x, instance_terms=True).facts["instance_weight"] < 0.3
