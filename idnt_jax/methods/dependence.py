@@ -8,7 +8,7 @@ from idnt_jax.crowd import Crowd
 from idnt_jax.methods.logspace import spread_sample
 
 #: Copies are sought among this many of the busiest annotators, on this many pairs of answers.
-MAX_COMPARED, MAX_PAIRS = 2048, 10**8
+MAX_COMPARED, MAX_PAIRS = 2048, 20_000_000
 #: The least for ratings: an item that lies between two steps misleads every rater alike.
 RATINGS_DEPENDENCE = 0.25
 
