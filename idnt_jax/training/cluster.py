@@ -42,8 +42,8 @@ class Cluster:
         # The first collective of each kind allows only seconds for all to arrive, so both the
         # steps' and the messages' precede any reading.
         with _muted_stdout():
-            step.meet()
             multihost_utils.sync_global_devices("joined")
+            step.meet()  # last, since only this waits for every device to have connected
 
     def leave(self) -> None:
         """Wait for the other hosts to finish too."""
