@@ -24,7 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = subparsers.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+    words = tuple(sys.argv[1:] if argv is None else argv)
+    args = parser.parse_args(words, argparse.Namespace(words=words))
     return run_guarded(args.run, args)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from idnt_jax.commands.common import add_item_flags, add_order_flags, add_seed_flag
 from idnt_jax.commands.distributed import add_host_flags
+from idnt_jax.commands.judging import JUDGING, JUDGING_FILES, add_judging_flags
 from idnt_jax.commands.reading import add_reading_flags, read_from_flags
 from idnt_jax.errors import InputError
 from idnt_jax.methods.registry import METHODS
@@ -25,20 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_item_flags(parser, required=False).add_argument(
         "--image-size", type=int, metavar="PIXELS", help="a multiple of 14; smaller is faster"
     )
-    group = parser.add_argument_group("which labels to accept")
-    group.add_argument("--gold", metavar="FILE", help="a table of items and their known labels")
-    group.add_argument(
-        "--threshold",
-        type=float,
-        metavar="OMEGA",
-        help="accept a label this many times likelier than the next (default: 20)",
-    )
-    group.add_argument(
-        "--target-precision",
-        type=float,
-        metavar="P",
-        help="choose the threshold on random gold labels, with a guarantee",
-    )
+    add_judging_flags(parser)
     add_order_flags(parser)
     add_reading_flags(parser)
     add_host_flags(parser)
@@ -56,12 +44,13 @@ def run(args: argparse.Namespace) -> None:
 
     if args.model and (args.method or args.image_size or args.ordered):
         raise InputError("A saved model has its own method, image size and order. Leave them out.")
-    inputs = (*args.annotations, args.features, args.texts, args.gold)
+    judging_files = (getattr(args, name) for name in JUDGING_FILES)
+    inputs = (*args.annotations, args.features, args.texts, *judging_files)
     check_inputs_survive(inputs, (locate(args.out) / f"{name}.csv" for name in TABLES))
     _once(args, lambda: check_destination(args.out, SUMMARY, args.overwrite))
     with ExitStack() as copies:
         args.annotations = [copies.enter_context(local_copy(path)) for path in args.annotations]
-        for name in ("features", "texts", "images", "gold"):
+        for name in ("features", "texts", "images", *JUDGING_FILES):
             if path := getattr(args, name):
                 setattr(args, name, copies.enter_context(local_copy(path)))
         _correct(args)
@@ -75,7 +64,7 @@ def _correct(args: argparse.Namespace) -> None:
     from idnt_jax.storage.folders import locate, unfinished_folder
     from idnt_jax.training.hosts import is_first_host
 
-    names = ("features", "texts", "images", "encoder", "gold", "threshold", "target_precision")
+    names = ("features", "texts", "images", "encoder", *JUDGING)
     choices: dict[str, Any] = {name: getattr(args, name) for name in names} | {"progress": True}
     out, unfinished = locate(args.out), unfinished_folder(args.out)
     if args.model:
