@@ -14,8 +14,11 @@ import numpy as np
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.findings.agreement import krippendorff_alpha
 from idnt_jax.findings.annotators import AnnotatorScores, score_annotators
+from idnt_jax.findings.audit import draw_audit
+from idnt_jax.findings.classes import ClassScores, score_classes
 from idnt_jax.findings.confusion import Confusions, count_confusions
 from idnt_jax.findings.guarantee import Guarantee
+from idnt_jax.findings.orders import Orders, plan_orders
 from idnt_jax.findings.review import ReviewQueue, rank_for_review
 
 #: How many of an item's classes count towards the confusion matrices.
@@ -33,7 +36,7 @@ class Findings:
     log_posterior: np.ndarray
     #: Ω. Infinity accepts nothing.
     threshold: float
-    #: Class codes [N], MISSING where the true class is not known.
+    #: Class codes [N] from gold labels, control questions and decisions. MISSING elsewhere.
     gold: np.ndarray
     method: str
     seed: int
@@ -50,6 +53,11 @@ class Findings:
     gold_check: dict[str, float] | None = None
     #: The annotator model's own log-posterior. The discount would blur annotators' differences.
     undiscounted: np.ndarray | None = None
+    #: Marks the items [N] whose known class is an expert's decision.
+    decided: np.ndarray | None = None
+    #: How many labels to buy, and the most to ask of one annotator.
+    budget: int | None = None
+    capacity: int | None = None
 
     def _blocks(self) -> Iterator[np.ndarray]:
         """The log-posterior, a few rows at a time, so that temporaries stay small."""
@@ -87,7 +95,18 @@ class Findings:
 
     @cached_property
     def is_gold(self) -> np.ndarray:
+        """Whether the item's class was given: as gold, as a control question or as a decision."""
         return self.gold != MISSING
+
+    @cached_property
+    def is_decided(self) -> np.ndarray:
+        return np.zeros(self.crowd.n_items, bool) if self.decided is None else self.decided
+
+    @cached_property
+    def is_sampled(self) -> np.ndarray:
+        """Whether the item is among the user's gold labels that count as a random sample."""
+        is_control = self.crowd.gold is not None and self.crowd.gold != MISSING
+        return self.is_gold & ~(self.is_decided | is_control)
 
     @cached_property
     def majority(self) -> np.ndarray:
@@ -147,3 +166,18 @@ class Findings:
             self.annotator_scores,
             skip=self.is_gold,
         )
+
+    @cached_property
+    def audit(self) -> np.ndarray:
+        """Random items for a person to label: as many as the guarantee still needs, if more."""
+        wanted = self.guarantee.more_gold_needed if self.guarantee else None
+        return draw_audit(self.crowd.items, self.seed, self.is_gold, wanted or 0)
+
+    @cached_property
+    def class_scores(self) -> ClassScores:
+        sizes = np.sum([np.exp(block).sum(0, dtype=float) for block in self._blocks()], axis=0)
+        return score_classes(self.label, self.confidence, sizes)
+
+    @cached_property
+    def orders(self) -> Orders | None:
+        return None if self.budget is None else plan_orders(self, self.budget, self.capacity)

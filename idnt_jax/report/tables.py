@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from idnt_jax.crowd import MISSING
+from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
+from idnt_jax.findings.orders import Orders
 
 
 def labels_table(findings: Findings) -> pd.DataFrame:
@@ -73,6 +75,57 @@ def review_table(findings: Findings) -> pd.DataFrame:
             "n_annotations": crowd.labels_per_item[queue.item],
         }
     )
+
+
+def audit_table(findings: Findings) -> pd.DataFrame:
+    """Random items with an empty label. It shows neither the votes nor the run's label."""
+    rows = findings.audit
+    empty = pd.array([None] * len(rows), dtype=object)
+    table = pd.DataFrame({"item": findings.crowd.items[rows], "label": empty})
+    if findings.texts is not None:
+        table["text"] = [findings.texts[row] for row in rows]
+    return table
+
+
+def classes_table(findings: Findings) -> pd.DataFrame:
+    scores = findings.class_scores
+    return pd.DataFrame(
+        {
+            "class": findings.crowd.classes,
+            "count": scores.count,
+            "expected_precision": scores.precision,
+            "expected_recall": scores.recall,
+        }
+    )
+
+
+def orders_table(findings: Findings) -> pd.DataFrame:
+    """A row for each label to buy, the most useful first."""
+    crowd, orders = findings.crowd, _orders(findings)
+    return pd.DataFrame(
+        {
+            "item": crowd.items[orders.item],
+            "annotator": crowd.annotators[orders.annotator],
+            "accuracy_gain": orders.gain,
+        }
+    )
+
+
+def forecast_table(findings: Findings) -> pd.DataFrame:
+    orders = _orders(findings)
+    return pd.DataFrame(
+        {
+            "budget": orders.budgets,
+            "expected_accuracy": orders.accuracy,
+            "expected_gain": orders.accuracy - orders.accuracy[0],
+        }
+    )
+
+
+def _orders(findings: Findings) -> Orders:
+    if findings.orders is None:
+        raise InputError("This run has no budget. Pass budget=, or call with_budget on the result.")
+    return findings.orders
 
 
 def commonest_confusions(findings: Findings) -> list[str | None]:
