@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MISSING = -1
 
@@ -37,10 +40,16 @@ class Crowd:
     gold: np.ndarray | None = None
     #: One sentence for each merge or omission that the reader made.
     notes: tuple[str, ...] = ()
-    #: The column that the user named as the item's id. Features, texts and gold may share it.
+    #: The heading of the column that held the items' ids. Features, texts and gold may share it.
     item_column: str | None = None
     #: If the classes are ratings, in their order: the value of each, [K].
     scale: np.ndarray | None = None
+    #: The file's own columns that describe an item, such as its text. Row i belongs to item i.
+    fields: pd.DataFrame | None = None
+    #: Which of a file's several questions these annotations answer.
+    question: str | None = None
+    #: If that question is whether a tag applies, the tag. The classes are then false and true.
+    tag: str | None = None
 
     @classmethod
     def from_codes(
@@ -118,6 +127,7 @@ class Crowd:
             label=self.label[index],
             items=self.items[rows],
             gold=None if self.gold is None else self.gold[rows],
+            fields=None if self.fields is None else self.fields.iloc[rows].reset_index(drop=True),
         )
 
     def vote_counts(self, weight: np.ndarray | None = None) -> np.ndarray:

@@ -32,11 +32,12 @@ class Features:
     notes: tuple[str, ...] = ()
 
 
-def read_features(source: Any, *, item: str | None = None) -> Features:
+def read_features(source: Any, *, item: str | None = None, crowd: Crowd | None = None) -> Features:
     """Read a table, a .npy file (memory-mapped), a DataFrame, a dict by item, or an array.
 
-    `item` names the column of ids, if the table has a column of that name.
+    `item` names the column of ids, if the table has a column of that name. So does `crowd`.
     """
+    item = item or (crowd.item_column if crowd else None)
     if isinstance(source, Features):
         return source
     if isinstance(source, Mapping):

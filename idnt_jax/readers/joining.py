@@ -136,4 +136,5 @@ def _with_items(crowd: Crowd, ids: np.ndarray) -> Crowd:
     gold = crowd.gold
     if gold is not None:
         gold = np.pad(gold, (0, len(ids)), constant_values=MISSING)
-    return replace(crowd, items=items, gold=gold)
+    fields = None if crowd.fields is None else crowd.fields.reindex(range(len(items)))
+    return replace(crowd, items=items, gold=gold, fields=fields)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from idnt_jax.readers.tables.spreadsheet import write_csv
 from idnt_jax.report import facts, tables
+from idnt_jax.run.export_fields import write_fields
 from idnt_jax.run.model_files import write_findings, write_model
 from idnt_jax.run.path import Solution
 from idnt_jax.storage.folders import SUMMARY, TABLES, as_json
@@ -29,6 +30,7 @@ def write_run(folder: Path, solution: Solution, files: Iterable[str] = USUAL_FIL
     (folder / "model").mkdir()
     write_model(folder / "model", solution.model)
     write_findings(folder / "model", findings, solution.details)
+    write_fields(folder / "model", findings.crowd)
     for path in (folder / name for name in files):
         if path.name == REPORT:
             from idnt_jax.report.page import render_page
