@@ -1,15 +1,24 @@
-"""The flags of `idnt correct` that say which labels to accept."""
+"""The flags of `idnt correct` that say which labels to accept, and how many more to buy."""
 
 import argparse
 
 # Arguments that go to `fit` and `Result.correct` under the same names, and the files among them.
-JUDGING = ("gold", "threshold", "target_precision")
-JUDGING_FILES = ("gold",)
+JUDGING = ("gold", "decisions", "threshold", "target_precision", "budget", "capacity")
+JUDGING_FILES = ("gold", "decisions")
 
 
 def add_judging_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("which labels to accept")
-    group.add_argument("--gold", metavar="FILE", help="a table of items and their known labels")
+    group.add_argument(
+        "--gold",
+        metavar="FILE",
+        help="the true labels of random items, such as a filled audit.csv; may be repeated",
+    )
+    group.add_argument(
+        "--decisions",
+        metavar="FILE",
+        help="an expert's labels for items of their own choice; may be repeated",
+    )
     group.add_argument(
         "--threshold",
         type=float,
@@ -22,3 +31,8 @@ def add_judging_flags(parser: argparse.ArgumentParser) -> None:
         metavar="P",
         help="choose the threshold on random gold labels, with a guarantee",
     )
+    group = parser.add_argument_group("which labels to buy next")
+    group.add_argument(
+        "--budget", type=int, metavar="N", help="list N labels to buy, in orders.csv"
+    )
+    group.add_argument("--capacity", type=int, metavar="M", help="at most M from one annotator")

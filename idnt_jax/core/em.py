@@ -34,8 +34,8 @@ class Votes(NamedTuple):
     gold: Array
     #: [N], how much an item counts in the M step.
     say: Array
-    #: The probability that annotators do not err together.
-    independence: Array
+    #: The probability that annotators err together.
+    dependence: Array
     #: [K], the classes' places if they are ratings.
     scale: Array | None
 
@@ -67,11 +67,11 @@ def e_step(votes: Votes, tally: Tally, record: Counts | None) -> tuple[Array, An
 
 
 @jax.jit
-def m_step(votes: Votes, tally: Tally, scores: Array, anchor: Array) -> tuple[Tally, Array]:
+def m_step(votes: Votes, tally: Tally, scores: Array, anchor: Array) -> tuple[Tally, Array, Array]:
     """Count under (1 − anchor) · posterior + anchor · vote, which keeps a class to its name.
 
     `scores` [N, K] is the log prior plus the evidence, and `anchor` is [N]. Also returns the
-    negative marginal log-likelihood for each annotation.
+    negative marginal log-likelihood for each annotation, and the weights [N, K] that were counted.
     """
     total = jax.nn.logsumexp(scores, 1, keepdims=True)
     anchor = anchor[:, None]
@@ -82,7 +82,7 @@ def m_step(votes: Votes, tally: Tally, scores: Array, anchor: Array) -> tuple[Ta
     belief = jnp.where(gold < 0, belief, gold == jnp.arange(belief.shape[1])) * votes.say[:, None]
     codes, like = (votes.item, votes.annotator, votes.label), tally.counts
     counts = expected_counts(belief, *codes, len(like.total), like.cells is not None)
-    return Tally(counts, belief.sum(0)), -total.sum() / len(votes.item)
+    return Tally(counts, belief.sum(0)), -total.sum() / len(votes.item), belief.astype(jnp.float16)
 
 
 def _informed_vote(votes: Votes, tally: Tally) -> Array:
@@ -99,5 +99,6 @@ def _informed_vote(votes: Votes, tally: Tally) -> Array:
     idle = (1 - trust)[votes.annotator] * votes.weight / votes.size[votes.item]
     vote = votes.plain.at[votes.item, votes.label].add(-idle).clip(0)
     heeded, voted = vote.sum(1, keepdims=True).clip(0, 1), votes.say @ votes.plain + 1
-    swing = jnp.where(tally.classes.any(), shares / shares_of(voted), 1) ** votes.independence
-    return heeded * shares_of((vote * swing) ** (1 + votes.independence)) + (1 - heeded) * shares
+    independence = 1 - votes.dependence
+    swing = jnp.where(tally.classes.any(), shares / shares_of(voted), 1) ** independence
+    return heeded * shares_of((vote * swing) ** (1 + independence)) + (1 - heeded) * shares

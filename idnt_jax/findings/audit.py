@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from idnt_jax.findings.keys import keys_of
+from idnt_jax.methods.keys import keys_of
 
 AUDIT_SIZE = 50
 

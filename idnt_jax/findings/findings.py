@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from idnt_jax.findings.confusion import Confusions, count_confusions
 from idnt_jax.findings.guarantee import Guarantee
 from idnt_jax.findings.orders import Orders, plan_orders
 from idnt_jax.findings.review import ReviewQueue, rank_for_review
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 #: How many of an item's classes count towards the confusion matrices.
 TOP_CLASSES = 10
@@ -49,7 +52,7 @@ class Findings:
     bounds: dict[str, float] | None = None
     texts: Sequence[str] | None = None
     images: Sequence[Path] | None = None
-    #: `n_items` gold items, and how many of them are `model_right` and `vote_right`.
+    #: `n_items` gold items, how many of them are `model_right` and `vote_right`, and the like.
     gold_check: dict[str, float] | None = None
     #: The annotator model's own log-posterior. The discount would blur annotators' differences.
     undiscounted: np.ndarray | None = None
@@ -58,6 +61,8 @@ class Findings:
     #: How many labels to buy, and the most to ask of one annotator.
     budget: int | None = None
     capacity: int | None = None
+    #: How far each two annotators are copies [R, R], where the method has measured that.
+    copies: sparse.csr_array | None = None
 
     def _blocks(self) -> Iterator[np.ndarray]:
         """The log-posterior, a few rows at a time, so that temporaries stay small."""
@@ -146,7 +151,8 @@ class Findings:
 
         from idnt_jax.methods.dependence import find_copies
 
-        group = connected_components(find_copies(self.crowd) >= 0.5, directed=False)[1]
+        copies = find_copies(self.crowd) if self.copies is None else self.copies
+        group = connected_components(copies >= 0.5, directed=False)[1]
         groups = (np.flatnonzero(group == g) for g in np.flatnonzero(np.bincount(group) > 1))
         return sorted(groups, key=len, reverse=True)
 

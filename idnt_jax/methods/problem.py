@@ -9,12 +9,15 @@ from typing import Any
 
 import flax.linen as nn
 import numpy as np
+from scipy import sparse
 
 from idnt_jax.core.counts import Counts
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
+from idnt_jax.methods.dependence import find_copies
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.item_effects import ItemEffects
+from idnt_jax.methods.record import Record
 from idnt_jax.methods.settings import Settings
 from idnt_jax.nets.classifier import Classifier
 from idnt_jax.nets.mlp import MLP
@@ -56,7 +59,7 @@ class Problem:
     groups: np.ndarray | None = None
     #: Lets an experiment score accepted labels as they change, without the method seeing the truth.
     observer: Observer | None = None
-    #: Marks the gold labels [N] that were drawn at random, unlike control questions.
+    #: Marks the gold labels [N] that were drawn at random, unlike control questions and decisions.
     sampled: np.ndarray | None = None
 
     @property
@@ -82,6 +85,10 @@ class Problem:
         """Each item's gold label if it has one, or else its majority vote."""
         vote = self.crowd.majority_vote(self.seed)
         return np.where(self.known == MISSING, vote, self.known).astype(np.int32)
+
+    @cached_property
+    def copies(self) -> sparse.csr_array:
+        return find_copies(self.crowd)
 
     @cached_property
     def shuffled_rank(self) -> np.ndarray:
@@ -159,3 +166,9 @@ class Fit:
     counts: Counts | None = None
     #: τ(x) for new items, where it depends on the item.
     effects: ItemEffects | None = None
+    #: The weights [N, K] under which `counts` were made.
+    belief: np.ndarray | None = None
+    #: `Problem.copies`, if the method needed them.
+    copies: sparse.csr_array | None = None
+    #: From a saved model: its record with this batch added.
+    record: Record | None = None

@@ -14,10 +14,10 @@ from idnt_jax.methods import settings as complete
 from idnt_jax.methods.registry import Method, find_method
 from idnt_jax.nets.adapters import as_backbone
 from idnt_jax.readers.annotations import read_annotations
-from idnt_jax.run.decision import Decision, check_acceptance
+from idnt_jax.run.decision import Decision, check_acceptance, check_budget
 from idnt_jax.run.fingerprint import fingerprint, given_settings
 from idnt_jax.run.items import ItemSource, gather
-from idnt_jax.run.model_files import find_model, read_findings, read_model
+from idnt_jax.run.model_files import find_model, read_findings, read_model, with_record
 from idnt_jax.run.path import solve
 from idnt_jax.run.posing import check_crowd, pose
 from idnt_jax.run.result import Result
@@ -46,6 +46,9 @@ def fit(
     ordered: bool | Sequence[Any] = False,
     settings: Settings | None = None,
     callback: Callback | None = None,
+    decisions: Any = None,
+    budget: int | None = None,
+    capacity: int | None = None,
 ) -> Result:
     """Correct a crowd's labels and, given features, train a classifier.
 
@@ -58,7 +61,8 @@ def fit(
         image_size: The side, in pixels, at which the encoder sees an image.
         method: A method's name, or a method of your own.
         backbone: Any Flax module from a batch of inputs to features. A linear layer is added.
-        gold: Known labels by item: a file, DataFrame, Series or dict.
+        gold: The true labels of random items: a file, DataFrame, Series or dict, such as a filled
+            `Result.audit`. Several go in a list of `Path`s or DataFrames.
         threshold: Accept a label that is this many times likelier than any other. Default 20.
         target_precision: Instead choose the threshold on `gold`, with a guarantee.
         seed: Decides the folds, the initial weights and the order of the batches.
@@ -67,6 +71,9 @@ def fit(
         ordered: The classes are ratings: True if they are numbers, or else a list from low to high.
         settings: The optimiser, the epochs, the batch size and the rest. See `Settings`.
         callback: Called after each epoch with a dict of its figures: a row of `Result.history`.
+        decisions: An expert's labels for items of their own choice, in any form that `gold` takes.
+        budget: Plan to buy this many more labels. See `Result.orders`.
+        capacity: The most of those to ask of one annotator.
 
     Example:
         >>> epochs = []
@@ -76,6 +83,7 @@ def fit(
     """
     name, run = find_method(method)
     check_acceptance(threshold, target_precision)
+    check_budget(budget, capacity)
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise InputError(f"The seed is a whole number from 0 up, not {seed!r}.")
     if callback is not None and not callable(callback):
@@ -85,9 +93,11 @@ def fit(
     if backbone is not None and source.kind is None:
         raise InputError("A backbone needs features, texts or images to work on.")
     backbone, seed = None if backbone is None else as_backbone(backbone), int(seed)
-    crowd, items, gold = gather(read_annotations(crowd), source, gold, ordered)
+    crowd = read_annotations(crowd)
+    crowd, items, gold, decisions = gather(crowd, source, gold, ordered, decisions)
     check_crowd(crowd, source.kind is not None)
-    decision = Decision.plan(crowd, gold, name, threshold, target_precision, name == "idnt-cf")
+    rules = name, threshold, target_precision, name == "idnt-cf"
+    decision = Decision.plan(crowd, gold, *rules, decisions, seed)
     chosen = completed(complete.Settings.for_size(crowd.n_items), changes, name)
 
     task = pose(crowd, source.encoded(items, progress), decision, seed, backbone, settings=chosen)
@@ -97,7 +107,7 @@ def fit(
         config = {"method": name, GIVEN: given_settings(task.problem, changes)}
         journal = open_journal(checkpoints, config | fingerprint(task.problem), remedy)
     solution, _ = solve(task, name, run, journal, progress, callback)
-    return Result(solution.findings, solution.model, solution.details)
+    return Result(solution.findings, solution.model, solution.details).with_budget(budget, capacity)
 
 
 def load(folder: Location, *, backbone: nn.Module | None = None) -> Result:
@@ -114,4 +124,4 @@ def load(folder: Location, *, backbone: nn.Module | None = None) -> Result:
     saved = find_model(folder)
     findings, details = read_findings(saved)
     model = read_model(saved, None if backbone is None else as_backbone(backbone))
-    return Result(findings, model, details)
+    return Result(findings, with_record(model, findings), details)

@@ -1,20 +1,26 @@
-"""From a posterior to a decision: what gold labels do, and where Ω comes from."""
+"""From a posterior to a decision: what each given label does, and where Ω comes from."""
 
 from __future__ import annotations
 
 import math
+import numbers
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
+from idnt_jax.findings import sampling
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.guarantee import choose_threshold
 from idnt_jax.methods.calibration import MIN_GOLD, Reweighing
 from idnt_jax.methods.problem import clamp_to_gold
 from idnt_jax.methods.settings import DEFAULT_THRESHOLD
+from idnt_jax.wording import counted, examples
+
+NEEDS_GOLD = "A target precision needs gold labels drawn at random: pass --gold."
 
 
 def check_acceptance(threshold: float | None, target_precision: float | None) -> None:
@@ -28,63 +34,130 @@ def check_acceptance(threshold: float | None, target_precision: float | None) ->
         )
 
 
+def check_budget(budget: int | None, capacity: int | None) -> None:
+    if budget is None and capacity is not None:
+        raise InputError("A capacity limits how a budget is spent, so give a budget too.")
+    for name, value in (("budget", budget), ("capacity", capacity)):
+        whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+        if value is not None and not (whole and value >= 1):
+            raise InputError(f"The {name} is a whole number of labels from 1 up, not {value!r}.")
+
+
 @dataclass(frozen=True, eq=False)
 class Decision:
-    """The part that each gold label plays. Three arrays hold class codes [N] or MISSING."""
+    """The part that each given label plays. Three arrays hold class codes [N] or MISSING."""
 
-    gold: np.ndarray
-    #: Given to the method.
-    steering: np.ndarray
-    #: Compared with the method's posterior, to calibrate it or to choose Ω.
-    checking: np.ndarray
-    #: Marks the user's own [N]. The others are control questions, which tend to be easy.
-    sampled: np.ndarray
+    #: The user's gold labels, as far as they can pass for a random sample.
+    sample: np.ndarray
+    #: An expert's verdicts on other items. They steer, and check nothing.
+    decisions: np.ndarray
+    #: The answers to an export's control questions, which tend to be easy.
+    controls: np.ndarray
+    method: str = ""
+    #: Whether an item's own gold label leaves its posterior alone.
+    out_of_fold: bool = True
     threshold: float = DEFAULT_THRESHOLD
     target_precision: float | None = None
+    seed: int = 0
     notes: tuple[str, ...] = ()
 
     @classmethod
     def without_gold(cls, crowd: Crowd) -> Decision:
         none = np.full(crowd.n_items, MISSING, np.int32)
-        return cls(none, none, none, none != MISSING)
+        return cls(none, none, none)
 
     @classmethod
     def plan(
         cls,
         crowd: Crowd,
-        supplied: np.ndarray | None,
+        gold: np.ndarray | None,
         method: str,
         threshold: float | None,
         target_precision: float | None,
         out_of_fold: bool,
+        decisions: np.ndarray | None = None,
+        seed: int = 0,
     ) -> Decision:
-        """`out_of_fold` says that an item's own gold label leaves its posterior alone."""
         none = np.full(crowd.n_items, MISSING, np.int32)
-        own, controls = (none if g is None else g for g in (supplied, crowd.gold))
-        gold = np.where(own == MISSING, controls, own)
-        threshold, sampled = threshold or DEFAULT_THRESHOLD, own != MISSING
-        if target_precision is not None and (gold == MISSING).all():
-            raise InputError("A target precision needs gold labels drawn at random: pass --gold.")
-        if target_precision is not None:
-            checking, notes = np.where(controls == MISSING, own, MISSING), []
-            if count := int((controls != MISSING).sum()):
-                notes.append(
-                    f"The export's {count:,} control questions steer the fit but do not count for "
-                    "the guarantee, which needs gold labels drawn at random."
-                )
-            if supplied is None:
-                notes.append("A target precision needs gold labels drawn at random: pass --gold.")
-            steering = np.where(checking == MISSING, gold, MISSING)
-            return cls(gold, steering, checking, sampled, threshold, target_precision, tuple(notes))
+        own, verdicts, controls = (none if g is None else g for g in (gold, decisions, crowd.gold))
+        if target_precision is not None and (_first_of(own, controls) == MISSING).all():
+            raise InputError(NEEDS_GOLD)
+        # An item of the sample stays in it. Taking out those that an expert looked at again would
+        # take out the model's mistakes.
+        sample = np.where(own == MISSING, MISSING, _first_of(verdicts, own))
+        notes = []
+        if len(overruled := crowd.items[sample != own]):
+            notes.append(
+                f"Gold labels and decisions differ on {counted(len(overruled), 'item')} "
+                f"({examples(overruled)}). The decisions stand."
+            )
+        verdicts = np.where(own == MISSING, verdicts, MISSING)
+        rules = method, out_of_fold, threshold or DEFAULT_THRESHOLD, target_precision, seed
+        plan = cls(sample, verdicts, controls, *rules, tuple(notes))
+        return plan._tested(crowd, sampling.tests_on_votes(crowd)) if gold is not None else plan
 
-        steering, checking, rows = gold.copy(), gold.copy(), np.flatnonzero(gold != MISSING)
-        if method == "clean" or not (out_of_fold or len(rows) >= 2 * MIN_GOLD):
-            checking = none
-        elif not out_of_fold:
+    def in_view_of(self, crowd: Crowd, log_posterior: np.ndarray) -> Decision:
+        """Itself, unless the method's own doubts show that gold items were picked for them."""
+        if not self.sampled.any():
+            return self
+        second, first = np.partition(log_posterior, -2)[:, -2:].T
+        unaided = self.out_of_fold | (self.steering == MISSING)
+        margin = np.where(unaided, first - second, np.nan)
+        return self._tested(crowd, [sampling.sureness_test(margin)])
+
+    def _tested(self, crowd: Crowd, tests: list[sampling.Test]) -> Decision:
+        """Gold that is plainly not random becomes decisions."""
+        plan, total = self, counted(self.sampled.sum(), "gold label")
+        for part, how in sampling.picked(crowd, self.seed, self.sampled, self.gold >= 0, tests):
+            which = "The" if (part == self.sampled).all() else f"{part.sum():,} of the"
+            note = (
+                f"{which} {total} are plainly not a random sample: their items {how}. They are "
+                "treated as decisions, which fix those labels and teach the model, but neither "
+                "calibrate it nor count toward a guarantee. Pass such labels as --decisions, and "
+                "a filled audit.csv as --gold."
+            )
+            plan = replace(
+                plan,
+                sample=np.where(part, MISSING, plan.sample),
+                decisions=np.where(part, plan.sample, plan.decisions),
+                notes=(*plan.notes, note),
+            )
+        return plan
+
+    @cached_property
+    def gold(self) -> np.ndarray:
+        """Every class that is given."""
+        return _first_of(self.sample, _first_of(self.decisions, self.controls))
+
+    @cached_property
+    def sampled(self) -> np.ndarray:
+        return self.sample != MISSING
+
+    @property
+    def steering(self) -> np.ndarray:
+        """The classes that the method is given."""
+        return self._roles[0]
+
+    @property
+    def checking(self) -> np.ndarray:
+        """Those that are compared with its posterior, to calibrate it or to choose Ω."""
+        return self._roles[1]
+
+    @cached_property
+    def _roles(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.target_precision is not None:
+            checking = np.where(self.controls == MISSING, self.sample, MISSING)
+            return np.where(checking == MISSING, self.gold, MISSING), checking
+        steering = self.gold.copy()
+        checking = np.where(self.decisions == MISSING, self.gold, MISSING)
+        rows = np.flatnonzero(checking != MISSING)
+        if self.method == "clean" or not (self.out_of_fold or len(rows) >= 2 * MIN_GOLD):
+            checking[:] = MISSING
+        elif not self.out_of_fold:
             # A network that has trained on a label is no test of it, so the two jobs share them.
             rows = np.random.default_rng(0).permutation(rows)
             steering[rows[::2]], checking[rows[1::2]] = MISSING, MISSING
-        return cls(gold, steering, checking, sampled, threshold)
+        return steering, checking
 
     def apply(
         self,
@@ -120,7 +193,7 @@ class Decision:
                 raw.margin[rows], correct, raw.margin[population], self.target_precision
             )
             threshold = guarantee.threshold or math.inf
-        check = _check_on_gold(posteriors[0][rows], votes, truth)
+        check = _check_on_gold(posteriors[0][rows], votes, truth, log_posterior[rows], threshold)
         if (self.gold != MISSING).any():
             # A gold item's margin clears any finite Ω.
             ruled_out = -30 - (math.log(threshold) if threshold < math.inf else 0)
@@ -134,24 +207,50 @@ class Decision:
             self.gold,
             guarantee=guarantee,
             gold_check=check,
+            decided=self.decisions != MISSING,
             **rest,
         )
-        notes = (*findings.notes, *self.notes)
+        notes = (*findings.notes, *self.notes, *self._limits_of_the_guarantee())
         return replace(findings, notes=notes, calibrated=findings.calibrated or refit), reweighing
+
+    def _limits_of_the_guarantee(self) -> list[str]:
+        if self.target_precision is None:
+            return []
+        notes = [] if self.sampled.any() else [NEEDS_GOLD]
+        if count := int((self.controls != MISSING).sum()):
+            notes.insert(
+                0,
+                f"The export's {count:,} control questions steer the fit but do not count for "
+                "the guarantee, which needs gold labels drawn at random.",
+            )
+        return notes
+
+
+def _first_of(codes: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    return np.where(codes == MISSING, otherwise, codes)
 
 
 def _check_on_gold(
-    log_posterior: np.ndarray, votes: np.ndarray, truth: np.ndarray
+    own: np.ndarray, votes: np.ndarray, truth: np.ndarray, final: np.ndarray, threshold: float
 ) -> dict[str, float] | None:
-    """How many gold items the method and the vote get right. A tied vote earns its share."""
-    voted = np.flatnonzero(votes.any(1))
-    if not len(voted):
+    """How many gold items the method and the vote get right. A tied vote earns its share.
+
+    `own` is the method's log-posterior, and `final` the one by which labels are accepted.
+    """
+    voted = votes.any(1)
+    if not voted.any():
         return None
-    leading = votes[voted] == votes[voted].max(1, keepdims=True)
+    own, votes, truth, final = (rows[voted] for rows in (own, votes, truth, final))
+    leading = votes == votes.max(1, keepdims=True)
+    vote, model = leading[np.arange(len(truth)), truth] / leading.sum(1), own.argmax(1) == truth
+    second, first = np.sort(final)[:, -2:].T
+    accepted = first - second > math.log(threshold)
     return {
-        "n_items": len(voted),
-        "model_right": int((log_posterior.argmax(1) == truth)[voted].sum()),
-        "vote_right": round(
-            float((leading[np.arange(len(voted)), truth[voted]] / leading.sum(1)).sum()), 1
-        ),
+        "n_items": len(truth),
+        "model_right": int(model.sum()),
+        "vote_right": round(float(vote.sum()), 1),
+        "only_model_right": round(float((1 - vote)[model].sum()), 1),
+        "only_vote_right": round(float(vote[~model].sum()), 1),
+        "n_accepted": int(accepted.sum()),
+        "accepted_right": int((final.argmax(1) == truth)[accepted].sum()),
     }

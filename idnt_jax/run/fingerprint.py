@@ -42,6 +42,7 @@ def fingerprint(problem: Problem) -> dict[str, Any]:
     return {
         "annotations": checksum(crowd.item, crowd.annotator, crowd.label),
         "gold": checksum(problem.known),
+        "random_gold": None if problem.sampled is None else checksum(problem.sampled),
         "features": inputs and checksum(inputs.read(sample), *inputs.scaler),
         "backbone": problem.backbone and type(problem.backbone).__qualname__,
         "backbone_fields": backbone_fields(problem.backbone),

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
@@ -18,6 +19,7 @@ from idnt_jax.readers.ordering import with_order
 from idnt_jax.readers.text_join import join_texts
 from idnt_jax.readers.texts import read_texts
 from idnt_jax.run.model import Predictor
+from idnt_jax.wording import counted, examples
 
 if TYPE_CHECKING:
     from idnt_jax.encoders.encoder import EncoderSpec
@@ -76,7 +78,7 @@ class ItemSource:
     def join(self, crowd: Crowd) -> tuple[Crowd, Items]:
         """Line the items up with the crowd, which gains those that nobody labelled."""
         if self.kind == "features":
-            features = self._features(crowd.item_column)
+            features = self._features(crowd)
             crowd, values = align_features(crowd, features)
             return crowd, Items(values, features.columns, source=features.source)
         if self.kind == "texts":
@@ -106,8 +108,8 @@ class ItemSource:
             return np.array(names, object), Items(images=paths)
         raise InputError("Give the features, texts or images of the items to classify.")
 
-    def _features(self, item_column: str | None = None) -> Features:
-        features = read_features(self.features, item=item_column)
+    def _features(self, crowd: Crowd | None = None) -> Features:
+        features = read_features(self.features, crowd=crowd)
         if self.predictor is None:
             return features
         columns = self.predictor.columns
@@ -131,17 +133,45 @@ class ItemSource:
 
 
 def gather(
-    crowd: Crowd, source: ItemSource, gold: Any, ordered: bool | Sequence[Any] = False
-) -> tuple[Crowd, Items, np.ndarray | None]:
-    """The crowd, its items and the user's gold labels as class codes, all in one order."""
-    if isinstance(gold, np.ndarray | list | tuple) and np.shape(gold) == (crowd.n_items,):
-        # These go by position, and the join may reorder the items or add to them.
-        codes = read_gold(gold, crowd)[1]
-        known = codes != MISSING
-        gold = dict(
-            zip(crowd.items[known].tolist(), crowd.classes[codes[known]].tolist(), strict=True)
-        )
+    crowd: Crowd,
+    source: ItemSource,
+    gold: Any,
+    ordered: bool | Sequence[Any] = False,
+    decisions: Any = None,
+) -> tuple[Crowd, Items, np.ndarray | None, np.ndarray | None]:
+    """The crowd, its items, and the user's gold and decisions as class codes, all in one order."""
+    gold, decisions = (_tables_in(given, crowd) for given in (gold, decisions))
     crowd, items = source.join(with_order(crowd, ordered))
-    if gold is not None:
-        crowd, gold = read_gold(gold, crowd, item=crowd.item_column)
-    return crowd, items, gold
+    crowd, gold = _read_together(gold, crowd, "gold labels")
+    crowd, decisions = _read_together(decisions, crowd, "decisions")
+    return crowd, items, gold, decisions
+
+
+def _tables_in(given: Any, crowd: Crowd) -> list[Any]:
+    if given is None:
+        return []
+    is_list = isinstance(given, list | tuple)
+    if is_list and all(isinstance(part, os.PathLike | pd.DataFrame) for part in given):
+        return list(given)
+    if (is_list or isinstance(given, np.ndarray)) and np.shape(given) == (crowd.n_items,):
+        # These go by position, and the join may reorder the items or add to them.
+        codes = read_gold(given, crowd)[1]
+        known = codes != MISSING
+        items, labels = crowd.items[known].tolist(), crowd.classes[codes[known]].tolist()
+        return [dict(zip(items, labels, strict=True))]
+    return [given]
+
+
+def _read_together(tables: list[Any], crowd: Crowd, role: str) -> tuple[Crowd, np.ndarray | None]:
+    together = np.full(crowd.n_items, MISSING, np.int32)
+    for number, table in enumerate(tables, 1):
+        crowd, codes = read_gold(table, crowd, item=crowd.item_column)
+        differing = crowd.items[(together != MISSING) & (codes != MISSING) & (codes != together)]
+        if len(differing):
+            name = os.fspath(table) if isinstance(table, os.PathLike) else f"Table {number}"
+            raise InputError(
+                f"{name} contradicts the {role} before it on {counted(len(differing), 'item')} "
+                f"({examples(differing)}). Keep one label for each."
+            )
+        together = np.maximum(together, codes)
+    return crowd, together if tables else None

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import jax
 import numpy as np
 
 from idnt_jax.core.counts import Counts
-from idnt_jax.core.em import Tally
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.cross_fitted.beliefs import EM_STEPS, Beliefs
-from idnt_jax.methods.cross_fitted.votes import with_cells
+from idnt_jax.methods.cross_fitted.votes import no_tally, with_cells
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.item_effects import ItemEffects
 from idnt_jax.methods.problem import Fit, Problem
-from idnt_jax.readers.labels import label_key
+from idnt_jax.methods.record import Batch, Record, Repeats, by_annotator
+from idnt_jax.readers.labels import match_classes
 from idnt_jax.training.inputs import Inputs, Scaler
 from idnt_jax.training.loop import Trainer
+from idnt_jax.wording import counted
 
 if TYPE_CHECKING:
     from idnt_jax.encoders.encoder import EncoderSpec
@@ -49,7 +49,7 @@ class Predictor:
 class Model:
     classes: np.ndarray
     annotators: np.ndarray
-    #: The annotators' record under the run's posterior.
+    #: The annotators' counts under the fit's posterior.
     counts: Counts
     log_shares: np.ndarray
     #: The probability that these annotators err together.
@@ -65,6 +65,8 @@ class Model:
     effects: ItemEffects | None = None
     #: Whether `effects` or `counts` give the τ that the method itself used.
     keeps_transition: bool = False
+    #: The counts of the fit and of every batch since. None in a run that was saved without it.
+    record: Record | None = None
 
     def required_predictor(self) -> Predictor:
         if self.predictor is None:
@@ -75,10 +77,7 @@ class Model:
 
     def in_own_classes(self, crowd: Crowd) -> Crowd:
         """The same annotations, coded by this model's classes."""
-        exact = {str(name): code for code, name in enumerate(self.classes)}
-        loose = {label_key(name): code for name, code in exact.items()}
-        names = map(str, crowd.classes)
-        codes = np.array([exact.get(n, loose.get(label_key(n), MISSING)) for n in names], np.int32)
+        codes = match_classes([str(name) for name in crowd.classes], self.classes)
         used = np.bincount(crowd.label, minlength=crowd.n_classes) > 0
         if len(unknown := crowd.classes[used & (codes == MISSING)]):
             raise InputError(
@@ -98,30 +97,59 @@ class Model:
         crowd, prior = problem.crowd, self.log_shares[None]
         if problem.features is not None:
             prior = self.required_predictor().classifier.log_probs(problem.features)
-        place = {str(name): row for row, name in enumerate(self.annotators)}
-        rows = np.array([place.get(str(name), MISSING) for name in crowd.annotators])
+        earlier = self.record or Record(self.annotators, self.counts)
+        record, codes = earlier.welcoming(crowd.annotators)
         # Absent annotators stay on the books, since they define what is typical.
-        rows = np.concatenate([rows, np.setdiff1d(np.arange(len(self.annotators)), rows)])
-        everyone = replace(crowd, annotators=np.arange(len(rows)))
-        record = self._record_of(rows, with_cells(everyone))
+        rows = np.concatenate([codes, np.setdiff1d(np.arange(len(record.annotators)), codes)])
+        everyone = replace(crowd, annotators=rows)
+        if not with_cells(everyone):
+            record = record._replace(counts=record.counts._replace(cells=None))
+        as_recorded = replace(crowd, annotator=codes[crowd.annotator])
+        record, repeats = record.without(as_recorded)
+        problem = _recalling(replace(problem, crowd=everyone), repeats)
 
         # The first E step sees the record alone. The batch's counts then add to it, and its
         # classes may come in other proportions than the run's did.
         before = np.exp(self.log_shares)
-        beliefs = Beliefs.from_votes(replace(problem, crowd=everyone), self.dependence)
-        nothing = Tally(jax.tree.map(np.zeros_like, record), before)  # type: ignore[arg-type]
         beliefs = replace(
-            beliefs, log_prior=prior, unmoved=(prior, before), tally=nothing, record=record
+            Beliefs.from_votes(problem, self.dependence),
+            log_prior=prior,
+            unmoved=(prior, before),
+            tally=no_tally(everyone)._replace(classes=before),
+            record=by_annotator(record.counts, lambda table: table[rows]),
         )
         for _ in range(EM_STEPS):
             beliefs = beliefs.step()
-        return replace(beliefs.conclude(), log_transition=None)
+        fit = beliefs.conclude()
+        belief = np.asarray(fit.belief)
+        if problem.features is None:
+            # What the record itself says of sole labels is no news, and would only harden it.
+            belief = belief * np.minimum(beliefs.votes.say, 1)[:, None]
+        batch = Batch.of(as_recorded, belief, problem.known, problem.sampled, repeats.fitted)
+        return replace(
+            fit,
+            log_transition=None,
+            copies=problem.copies[: crowd.n_annotators, : crowd.n_annotators],
+            record=record.plus(batch),
+            notes=_notes_on(repeats, problem.features is not None or self.calibrated),
+        )
 
-    def _record_of(self, rows: np.ndarray, cells: bool) -> Counts:
-        """The counts of the annotators `rows`, where MISSING stands for one with no record."""
 
-        def pick(table: Any) -> Any:
-            return np.concatenate([table, np.zeros_like(table[:1])])[rows]
+def _recalling(problem: Problem, repeats: Repeats) -> Problem:
+    """Classes that were given with the same items before go on teaching the model."""
+    now = problem.known != MISSING
+    sampled = np.where(now, problem.sampled is not None and problem.sampled, repeats.sampled)
+    return replace(problem, gold=np.where(now, problem.known, repeats.known), sampled=sampled)
 
-        own = self.counts._replace(shared=None, cells=self.counts.cells if cells else None)  # type: ignore[arg-type]
-        return jax.tree.map(pick, own)._replace(shared=self.counts.shared)  # type: ignore[no-any-return]
+
+def _notes_on(repeats: Repeats, learnt_more: bool) -> tuple[str, ...]:
+    if not repeats.n_annotations:
+        return ()
+    seen = counted(repeats.n_annotations, "annotation")
+    note = f"The saved run had seen {seen} of this batch. None counts twice in its records."
+    if repeats.fitted and learnt_more:
+        note += (
+            " But its classifier or its calibration was fitted on these items, which flatters the"
+            " confidence and any guarantee. To go over the same items again, leave out --model."
+        )
+    return (note,)

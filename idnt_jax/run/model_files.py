@@ -1,6 +1,6 @@
 """The model/ folder: `model` is what prediction needs, `findings` what `load` adds to it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,9 @@ from idnt_jax.findings.guarantee import Guarantee
 from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.ensemble import Committee, Ensemble
 from idnt_jax.methods.item_effects import ItemEffects, Member
+from idnt_jax.methods.record import Batch, Record
 from idnt_jax.run import networks
+from idnt_jax.run.export_fields import with_saved_fields
 from idnt_jax.run.model import Model, Predictor
 from idnt_jax.storage.archive import read_archive, write_archive
 from idnt_jax.storage.folders import Location, locate
@@ -46,6 +48,7 @@ def write_model(folder: Path, model: Model) -> None:
         "predictor": model.predictor and _outline_predictor(model.predictor),
         "effects": model.effects and _outline_effects(model.effects, model.required_predictor()),
         "keeps_transition": model.keeps_transition,
+        "record": model.record and _outline_record(model.record),
     }
     write_archive(folder, "model", content)
 
@@ -66,6 +69,7 @@ def read_model(folder: epath.Path, backbone: nn.Module | None = None) -> Model:
         saved["scale"],
         saved["effects"] and _build_effects(saved["effects"], backbone),
         saved["keeps_transition"],
+        saved.get("record") and _build_record(saved["record"]),
     )
 
 
@@ -85,6 +89,28 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
         "effects": None,
         "keeps_transition": False,
     }
+
+
+def with_record(model: Model, findings: Findings) -> Model:
+    """A run that was saved without a record gets one from its findings, if they are the fit's."""
+    if model.record or any("come from a saved model" in note for note in findings.notes):
+        return model
+    own = findings.log_posterior if findings.undiscounted is None else findings.undiscounted
+    batch = Batch.of(findings.crowd, np.exp(own), findings.gold, findings.is_sampled, fitted=True)
+    return replace(model, record=Record(model.annotators, model.counts, (batch,)))
+
+
+def _outline_record(record: Record) -> dict[str, Any]:
+    return {
+        "annotators": record.annotators,
+        "counts": record.counts._asdict(),
+        "batches": [batch._asdict() for batch in record.batches],
+    }
+
+
+def _build_record(saved: dict[str, Any]) -> Record:
+    batches = tuple(Batch(**batch) for batch in saved["batches"])
+    return Record(_names(saved["annotators"]), Counts(**saved["counts"]), batches)
 
 
 def _outline_predictor(predictor: Predictor) -> dict[str, Any]:
@@ -142,7 +168,7 @@ def _build_effects(saved: dict[str, Any], backbone: nn.Module | None) -> ItemEff
 _CROWD_NAMES = ("items", "annotators", "classes")
 _CROWD_CODES = ("item", "annotator", "label", "gold", "scale")
 _AS_THEY_ARE = ("log_posterior", "gold", "method", "seed", "calibrated", "bounds", "texts")
-_SINCE_2 = ("gold_check", "undiscounted")
+_SINCE_2 = ("gold_check", "undiscounted", "decided", "budget", "capacity")
 
 
 def write_findings(folder: Path, findings: Findings, details: dict[str, Any]) -> None:
@@ -163,7 +189,7 @@ def read_findings(folder: epath.Path) -> tuple[Findings, dict[str, Any]]:
     saved = read_archive(folder, "findings", owner="model")
     parts = saved["crowd"] | {name: _names(saved["crowd"][name]) for name in _CROWD_NAMES}
     findings = Findings(
-        crowd=Crowd(**parts | {"notes": tuple(parts["notes"])}),
+        crowd=with_saved_fields(folder, Crowd(**parts | {"notes": tuple(parts["notes"])})),
         threshold=saved["threshold"] or np.inf,
         history=tuple(saved["history"]),
         notes=tuple(saved["notes"]),

@@ -16,6 +16,7 @@ from idnt_jax.methods.cross_fitted.votes import with_cells
 from idnt_jax.methods.dependence import measure_dependence
 from idnt_jax.methods.logspace import normalise
 from idnt_jax.methods.problem import Fit, Problem
+from idnt_jax.methods.record import Batch, Record
 from idnt_jax.methods.registry import Method
 from idnt_jax.methods.risk import model_bounds
 from idnt_jax.readers.ordering import scale_note
@@ -48,7 +49,12 @@ def solve(
     problem, trainer = task.problem, Trainer(task.problem.seed, journal, progress, callback)
     fit = method(problem, trainer)
     back, saved = np.argsort(task.order), task.saved
-    findings, reweighing = task.decision.apply(
+    decision = task.decision.in_view_of(task.crowd, fit.log_posterior[back])
+    if decision is not task.decision:
+        # The journal holds the first fit, which a resumed run needs to come to this point again.
+        return solve(task.under(decision), name, method, None, progress, callback)
+    notes = () if saved else (*_cautions(problem, fit), *scale_note(task.crowd))
+    findings, reweighing = decision.apply(
         task.crowd,
         fit.log_posterior[back],
         None if fit.undiscounted is None else fit.undiscounted[back],
@@ -56,13 +62,16 @@ def solve(
         method=name,
         seed=problem.seed,
         history=tuple(trainer.history),
-        notes=() if saved else (*fit.notes, *_cautions(problem, fit), *scale_note(task.crowd)),
+        notes=(*fit.notes, *notes),
         calibrated=saved is not None and saved.calibrated,
         texts=task.items.texts,
         images=task.items.images,
+        copies=fit.copies,
     )
     findings = replace(findings, bounds=model_bounds(problem.crowd, fit, findings.threshold))
-    model = saved or _model_of(task, fit, reweighing)
+    model = replace(saved, record=fit.record) if saved else _model_of(task, fit, reweighing)
+    if saved and findings.calibrated and not saved.calibrated:
+        model = replace(model, reweighing=reweighing, calibrated=True)
     return Solution(findings, model, {"method_facts": fit.facts} | describe_environment()), fit
 
 
@@ -76,17 +85,18 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         )
     own = fit.log_posterior if fit.undiscounted is None else fit.undiscounted
     posterior = np.exp(np.maximum(problem.with_gold(own.copy()), -50))
-    counts, dependence = fit.counts, fit.facts.get("dependence")
-    if (
-        counts is None or dependence is None
-    ):  # any method's run corrects a batch as the default does
+    counts, belief, dependence = fit.counts, fit.belief, fit.facts.get("dependence")
+    # Any method's run corrects a batch as the default does.
+    if counts is None or belief is None or dependence is None:
         codes = problem.crowd.item, problem.crowd.annotator, problem.crowd.label
         counts = expected_counts(posterior, *codes, crowd.n_annotators, with_cells(crowd))
-        dependence = measure_dependence(problem.crowd)
+        belief, dependence = posterior, measure_dependence(problem.crowd)
+    counts = jax.device_get(counts)
+    batch = Batch.of(problem.crowd, belief, problem.known, problem.sampled, fitted=True)
     return Model(
         crowd.classes,
         crowd.annotators,
-        jax.device_get(counts),
+        counts,
         normalise(np.log(posterior.sum(0, dtype=float) + 1)),
         dependence,
         reweighing,
@@ -95,6 +105,7 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         crowd.scale,
         fit.effects,
         fit.effects is not None or fit.counts is not None,
+        Record(crowd.annotators, counts, (batch,)),
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import flax.linen as nn
 import numpy as np
@@ -39,6 +39,13 @@ class Task:
         """The task of a problem that is already posed, with no gold labels from a user."""
         crowd = problem.crowd
         return cls(problem, crowd, items, Decision.without_gold(crowd), problem.all_rows)
+
+    def under(self, decision: Decision) -> Task:
+        """The same task, with the given labels in the parts that `decision` gives them."""
+        gold = decision.steering[self.order]
+        sampled = decision.sampled[self.order] & (gold != MISSING)
+        problem = replace(self.problem, gold=gold, sampled=sampled)
+        return replace(self, problem=problem, decision=decision)
 
 
 def check_crowd(crowd: Crowd, has_features: bool) -> None:
@@ -85,9 +92,5 @@ def pose(
 
         backbone = SmallCNN()
     settings = settings or Settings.for_size(crowd.n_items)
-    gold, sampled = (
-        decision.steering[order],
-        (decision.sampled & (decision.steering != MISSING))[order],
-    )
-    problem = Problem(crowd.take(order), inputs, backbone, settings, seed, gold, sampled=sampled)
-    return Task(problem, crowd, items, decision, order, saved)
+    problem = Problem(crowd.take(order), inputs, backbone, settings, seed)
+    return Task(problem, crowd, items, decision, order, saved).under(decision)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,20 +16,16 @@ from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
 from idnt_jax.readers.annotations import read_annotations
 from idnt_jax.report import facts, tables
-from idnt_jax.run.decision import Decision, check_acceptance
+from idnt_jax.run.decision import Decision, check_acceptance, check_budget
 from idnt_jax.run.folder import summary_of, write_run
+from idnt_jax.run.forms import write_forms
 from idnt_jax.run.items import ItemSource, gather
 from idnt_jax.run.model import Model
 from idnt_jax.run.path import Solution, solve
 from idnt_jax.run.posing import pose
 from idnt_jax.run.prediction import classify, predictions_table
 from idnt_jax.run.transitions import answers_by_item, transitions
-from idnt_jax.storage.folders import (
-    SUMMARY,
-    Location,
-    check_destination,
-    whole_folder,
-)
+from idnt_jax.storage.folders import SUMMARY, Location, check_destination, locate, whole_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,6 +44,9 @@ class Result:
         >>> len(result.annotators)
         5
     """
+
+    #: The words of the command that made the run, for the report to show.
+    _command: Sequence[str] = ()
 
     def __init__(self, findings: Findings, model: Model, details: dict[str, Any]) -> None:
         self._findings, self._model = findings, model
@@ -71,6 +71,52 @@ class Result:
     def review(self) -> pd.DataFrame:
         """The items to send back, most useful first, each with the annotator to ask."""
         return tables.review_table(self._findings)
+
+    @property
+    def audit(self) -> pd.DataFrame:
+        """Random items with an empty `label`. Filled in, it is what `gold` takes.
+
+        Example:
+            >>> filled = result.audit.assign(label=lambda audit: truth[audit["item"]])
+            >>> idnt.fit(crowd, gold=filled).summary["calibrated"]
+            True
+        """
+        return tables.audit_table(self._findings)
+
+    @cached_property
+    def class_scores(self) -> pd.DataFrame:
+        """A row for every class: how many labels name it, and their expected precision and recall.
+
+        Example:
+            >>> list(result.class_scores)
+            ['class', 'count', 'expected_precision', 'expected_recall']
+        """
+        return tables.classes_table(self._findings)
+
+    def with_budget(self, budget: int | None, capacity: int | None = None) -> Result:
+        """The same labels, with a plan to buy `budget` more and at most `capacity` from anyone.
+
+        Example:
+            >>> planned = result.with_budget(10, capacity=2)
+            >>> print(len(planned.orders), planned.orders["annotator"].value_counts().max())
+            10 2
+            >>> planned.forecast["budget"].tolist()
+            [0, 1, 2, 5, 7, 10]
+        """
+        check_budget(budget, capacity)
+        budget, capacity = (None if count is None else int(count) for count in (budget, capacity))
+        findings = replace(self._findings, budget=budget, capacity=capacity)
+        return Result(findings, self._model, self._solution.details)
+
+    @cached_property
+    def orders(self) -> pd.DataFrame:
+        """With a budget, a row for each label to buy: which `item` to send to which `annotator`."""
+        return tables.orders_table(self._findings)
+
+    @cached_property
+    def forecast(self) -> pd.DataFrame:
+        """With a budget, the accuracy to expect of it, and of smaller and larger ones."""
+        return tables.forecast_table(self._findings)
 
     @property
     def history(self) -> pd.DataFrame:
@@ -187,8 +233,13 @@ class Result:
         threshold: float | None = None,
         target_precision: float | None = None,
         progress: bool = False,
+        decisions: Any = None,
+        budget: int | None = None,
+        capacity: int | None = None,
     ) -> Result:
         """Correct a new batch of annotations without retraining. New annotators are welcome.
+
+        The result carries the annotators' records forward, so use it for the batch after.
 
         Example:
             >>> answers = np.array([[0, 0, 1, -1, 0], [2, 2, -1, 2, 2]])
@@ -196,10 +247,12 @@ class Result:
             [0, 2]
         """
         check_acceptance(threshold, target_precision)
+        check_budget(budget, capacity)
         model, earlier = self._model, self._findings
         source = ItemSource(features, texts, images, encoder, predictor=model.predictor)
         predictor = model.required_predictor() if source.kind else None
-        crowd, items, gold = gather(model.in_own_classes(read_annotations(crowd)), source, gold)
+        crowd = model.in_own_classes(read_annotations(crowd))
+        crowd, items, gold, decisions = gather(crowd, source, gold, decisions=decisions)
         notes = ["These labels come from a saved model, which was not retrained."]
         if model.predictor and not predictor:
             notes.append("No features were given, so the model's classifier was not used.")
@@ -207,14 +260,18 @@ class Result:
             threshold = earlier.threshold
             if earlier.guarantee:
                 notes.append("The saved threshold is used, but its guarantee does not carry over.")
-        decision = Decision.plan(crowd, gold, "", threshold, target_precision, out_of_fold=True)
+        rules = "", threshold, target_precision, True
+        decision = Decision.plan(crowd, gold, *rules, decisions, earlier.seed)
         decision = replace(decision, notes=(*notes, *decision.notes))
         task = pose(crowd, source.encoded(items, progress), decision, earlier.seed, saved=model)
         solution, _ = solve(task, earlier.method, model.correct)
-        return Result(solution.findings, model, self._solution.details)
+        result = Result(solution.findings, solution.model, self._solution.details)
+        return result.with_budget(budget, capacity)
 
     def save(self, folder: Location, overwrite: bool = False) -> None:
         """Write the tables, summary.json, report.html and model/: all of them, or nothing.
+
+        `overwrite` replaces a run, and keeps the files that you have added to it or filled in.
 
         Example:
             >>> import os
@@ -225,8 +282,10 @@ class Result:
         if jax.process_index() != 0:
             return
         check_destination(folder, SUMMARY, overwrite)
-        with whole_folder(folder, SUMMARY) as scratch:
+        with whole_folder(folder, SUMMARY, obsolete := set()) as scratch:
             write_run(scratch, self._solution)
+            # Last, so that an audit which was saved in the meantime is seen to be filled.
+            obsolete |= write_forms(scratch, self._findings, locate(folder))
 
     def __repr__(self) -> str:
         return "\n".join([*facts.plain_words(self._findings), *facts.all_notes(self._findings)])

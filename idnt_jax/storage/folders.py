@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -97,19 +97,22 @@ def check_inputs_survive(inputs: Iterable[Location | None], outputs: Iterable[Lo
     """Refuse to write over a file that the same command reads."""
     replaced = {locate(path) for path in outputs}
     for path in inputs:
-        if path is not None and locate(path) in replaced:
+        if path is not None and replaced & {locate(path), *locate(path).parents}:
             raise InputError(
                 f"{path} is an input, and the results would replace it. Choose another --out."
             )
 
 
 @contextmanager
-def whole_folder(folder: Location, marker: str) -> Iterator[Path]:
-    """Yield a scratch folder that becomes `folder` in one step, keeping the user's own files."""
+def whole_folder(folder: Location, marker: str, obsolete: Collection[str] = ()) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `folder` in one step, keeping the user's own files.
+
+    Those are all that it does not replace, and that are not `obsolete` by the time that it is full.
+    """
     target = locate(folder)
     # A shell that is in the folder would be left in a deleted one.
     if _is_fixed(target) or Path.cwd().resolve().is_relative_to(target):
-        with whole_files(folder, marker) as scratch:
+        with whole_files(folder, marker, obsolete) as scratch:
             yield scratch
         return
     _undo_half_swap(target)
@@ -120,7 +123,8 @@ def whole_folder(folder: Location, marker: str) -> Iterator[Path]:
             scratch.rename(target)
             return
         for entry in Path(target).iterdir():
-            if not (scratch / entry.name).exists() and entry != Path(scratch_of(target, marker)):
+            replaced = entry.name in obsolete or (scratch / entry.name).exists()
+            if not replaced and entry != Path(scratch_of(target, marker)):
                 _keep(entry, scratch / entry.name)
         shutil.copymode(target, scratch)
         old = _beside(target, "replaced")
@@ -135,7 +139,7 @@ def whole_folder(folder: Location, marker: str) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_files(folder: Location, marker: str) -> Iterator[Path]:
+def whole_files(folder: Location, marker: str, obsolete: Collection[str] = ()) -> Iterator[Path]:
     """Yield a scratch folder whose entries then move into `folder`, each whole, `marker` last."""
     target = locate(folder)
     sign = scratch_of(target, marker)
@@ -151,7 +155,8 @@ def whole_files(folder: Location, marker: str) -> Iterator[Path]:
                 mixed = True
                 if is_remote(target):
                     sign.write_text("")
-                remove(target / marker)
+                for name in (marker, *obsolete):
+                    remove(target / name)
             for entry in entries:
                 if entry.is_dir():
                     remove(target / entry.name)

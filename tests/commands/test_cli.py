@@ -15,6 +15,8 @@ OUTPUTS = {
     "probabilities.csv",
     "annotators.csv",
     "review.csv",
+    "audit.csv",
+    "classes.csv",
     "summary.json",
     "report.html",
     "model",

@@ -41,6 +41,7 @@ def test_a_calibrated_run_of_format_1_corrects_a_new_batch():
 def test_a_released_run_predicts_corrects_and_saves_again(method, tmp_path):
     expected = np.load(RELEASE / method / "expected.npz")
     idnt.load(RELEASE / method).save(tmp_path / "again")
+    assert len(pd.read_csv(tmp_path / "again/audit.csv")) == 50
     for folder in (RELEASE / method, tmp_path / "again"):
         result = idnt.load(folder)
         np.testing.assert_allclose(result.predict_proba(FEATURES), expected["predicted"], atol=1e-5)
@@ -51,6 +52,14 @@ def test_a_released_run_predicts_corrects_and_saves_again(method, tmp_path):
         assert sure.sum() >= 6
         assert (batch.to_numpy().argmax(1) == before)[sure].all()
         assert np.abs(batch.to_numpy() - expected["batch"]).mean() < 0.1
+
+
+def test_a_released_run_knows_its_own_annotations_again():
+    saved = idnt.load(RELEASE / "idnt-cf")
+    again = saved.correct(RELEASE / "crowd.csv", FEATURES, budget=5)
+    assert again._model.record.counts.total.sum() == pytest.approx(120, abs=2)
+    assert "had seen 120 annotations" in repr(again)
+    assert len(again.orders) == 5
 
 
 @pytest.mark.parametrize("method", METHODS[:2])

@@ -15,6 +15,7 @@ from idnt_jax.core.annotators import log_transitions
 from idnt_jax.core.calibration import discount, match_shares, pool
 from idnt_jax.core.counts import Counts
 from idnt_jax.methods.calibration import fit_pool
+from idnt_jax.methods.cross_fitted import sole_labels
 from idnt_jax.methods.cross_fitted.votes import no_tally, votes_of
 from idnt_jax.methods.logspace import log_sum, normalise, spread_sample
 from idnt_jax.methods.problem import Fit, Problem
@@ -26,8 +27,6 @@ HELD_OUT_FOLDS = 10
 #: Standard deviations of the log vote shares. Up to the first, annotators' bias could explain the
 #: imbalance; from the second, it is taken to be real.
 EVEN_TO_UNEVEN = (0.25, 0.4)
-#: The share of its anchor that a sole label keeps, however much the features explain.
-SOLE_ANCHOR = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,6 @@ class Beliefs:
     votes: em.Votes
     #: log h, [N, K] or [1, K].
     log_prior: np.ndarray
-    dependence: float
     #: If h follows the counted class shares: the prior that is moved, and its own shares [K].
     unmoved: tuple[np.ndarray, np.ndarray] | None
     #: None before the first step, when the plain vote stands in for the evidence.
@@ -48,13 +46,17 @@ class Beliefs:
     #: What the instance terms add to the evidence, [N, K].
     tilt: np.ndarray | None = None
     loss: float = np.nan
+    #: The weights [N, K] that the last step counted.
+    belief: np.ndarray | None = None
 
     @classmethod
     def from_votes(cls, problem: Problem, dependence: float) -> Beliefs:
         even = normalise(np.zeros((1, problem.crowd.n_classes)))
-        return cls(
-            problem, votes_of(problem, dependence), even, dependence, (even, np.exp(even[0]))
-        )
+        return cls(problem, votes_of(problem, dependence), even, (even, np.exp(even[0])))
+
+    @property
+    def has_features(self) -> bool:
+        return len(self.log_prior) > 1
 
     @cached_property
     def _expectation(self) -> tuple[np.ndarray, Any]:
@@ -82,17 +84,16 @@ class Beliefs:
 
     def step(self, counted: np.ndarray | bool = True) -> Beliefs:
         """One round of EM on the items that are `counted` [N]."""
-        crowd, anchor = self.problem.crowd, self.problem.settings.cross_fitting.anchor
-        sole, say = crowd.labels_per_item == 1, np.asarray(self.votes.say)
-        if len(self.log_prior) > 1 or self.record:  # either one checks sole labels
-            say = np.maximum(say, sole)
+        problem, say, has_record = self.problem, np.asarray(self.votes.say), bool(self.record)
+        if self.has_features or has_record:
+            say = sole_labels.checked_say(problem, say)
         # The more the features explain, the less the vote has to anchor.
-        anchors = anchor * np.maximum((1 - self.explained) ** 2, SOLE_ANCHOR * sole)
-        anchors[sole] *= self.record is None
+        shares = sole_labels.anchor_shares(problem, (1 - self.explained) ** 2, has_record)
+        anchors = np.float32(problem.settings.cross_fitting.anchor * shares)
         votes = self.votes._replace(say=jax.device_put(say * counted))
-        given = self.tally or no_tally(crowd), self.log_prior + self.evidence, np.float32(anchors)
-        tally, loss = jax.device_get(em.m_step(votes, *given))
-        return replace(self, loss=float(loss)).with_tally(tally)
+        given = self.tally or no_tally(problem.crowd), self.log_prior + self.evidence, anchors
+        tally, loss, belief = jax.device_get(em.m_step(votes, *given))
+        return replace(self, loss=float(loss), belief=belief).with_tally(tally)
 
     def with_tally(self, tally: em.Tally) -> Beliefs:
         if self.unmoved is None:
@@ -118,12 +119,9 @@ class Beliefs:
         spread = np.repeat([np.inf, 1], [count, len(shares)])
         point = fit_pool(opinions[:, rows], evidence, centre, spread, limits=(0, 8))
         point = np.asarray(match_shares(opinions[:, rows], point, shares))
-        # With one label, who gave it would only let that annotator's habits pass for the class.
-        presence = np.asarray(self.votes.presence) * (self.problem.crowd.labels_per_item > 1)
-        votes, log_prior = (
-            self.votes._replace(presence=jax.device_put(presence)),
-            np.array(pool(opinions, point)),
-        )
+        presence = sole_labels.presence_with_features(self.problem, np.asarray(self.votes.presence))
+        votes = self.votes._replace(presence=jax.device_put(presence))
+        log_prior = np.array(pool(opinions, point))
         return replace(self, votes=votes, log_prior=log_prior, stacking=point, unmoved=None)
 
     def gain_from_features(self) -> float:
@@ -153,21 +151,22 @@ class Beliefs:
             others = self.step(counted=~inside)
             evidence[inside] = others.evidence[inside]
             log_prior[inside] = np.broadcast_to(others.log_prior, evidence.shape)[inside]
-        # The anchor flatters sole labels unless the features all but decide. Without features,
-        # their confidence is an assumption as far as no other labels check the annotators.
-        sole = 0.46 + 0.54 * self.explained**20
-        if len(self.log_prior) == 1:
-            say = np.asarray(self.votes.say)[self.problem.crowd.labels_per_item == 1]
-            sole = 1.0 if self.record else 0.7 + 0.3 * float(say.min(initial=1))
+        sole = sole_labels.exponent_with_features(self.explained)
+        if not self.has_features:
+            say = np.asarray(self.votes.say)
+            sole = sole_labels.exponent_without_features(self.problem, say, bool(self.record))
         raw = honest = normalise(log_prior + evidence)
         if self.problem.settings.cross_fitting.tempering:
             given = log_prior, evidence, self.votes.plain, self.votes.size
-            honest = np.array(discount(*given, np.float32(self.dependence), np.float32(sole)))
+            honest = np.array(discount(*given, self.votes.dependence, np.float32(sole)))
         return Fit(
             honest,
             log_transition=self.log_transition,
             log_prior=self.log_prior,
-            facts={"dependence": self.dependence, "sole_exponent": sole},
+            facts={"dependence": float(self.votes.dependence), "sole_exponent": sole},
             undiscounted=raw,
             counts=self.counts,
+            # A run that resumes after its last step has only the counts.
+            belief=self.step().belief if self.belief is None else self.belief,
+            copies=self.problem.copies,
         )

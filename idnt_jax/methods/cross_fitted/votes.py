@@ -5,8 +5,9 @@ import numpy as np
 
 from idnt_jax.core.counts import Counts
 from idnt_jax.core.em import Tally, Votes
-from idnt_jax.crowd import MISSING, Crowd
-from idnt_jax.methods.dependence import annotation_weights, find_copies
+from idnt_jax.crowd import Crowd
+from idnt_jax.methods.cross_fitted.sole_labels import unchecked_say
+from idnt_jax.methods.dependence import annotation_weights
 from idnt_jax.methods.logspace import normalise
 from idnt_jax.methods.problem import Problem
 
@@ -34,7 +35,7 @@ def votes_of(problem: Problem, dependence: float) -> Votes:
     crowd, choices = problem.crowd, problem.settings.cross_fitting
     weight = np.ones(crowd.n_annotations, np.float32)
     if choices.copies:
-        weight = annotation_weights(crowd, find_copies(crowd))
+        weight = annotation_weights(crowd, problem.copies)
     plain = crowd.vote_counts(weight)
     size = plain.sum(1)
     plain[size == 0] = 1
@@ -42,17 +43,14 @@ def votes_of(problem: Problem, dependence: float) -> Votes:
     if (places := crowd.places) is not None:
         plain = _around_the_mean(plain, size, places)
 
-    known, sole = problem.known != MISSING, crowd.labels_per_item == 1
-    checked = known | (crowd.labels_per_item > 1)
-    # Nothing checks a sole label, so together they count for no more than the other items do.
-    say = np.where(checked, 1.0, sole * min(checked.sum() / max((sole & ~known).sum(), 1), 1))
+    say = unchecked_say(problem)
     if problem.sampled is not None:
         say += problem.sampled * dependence * GOLD_BONUS
     # A harsh rater looks just like one who was given poor items, and is the likelier of the two.
     presence = np.float32(choices.selection and places is None) / np.maximum(size, 1) ** TEAMWORK
     codes = crowd.item, crowd.annotator, crowd.label
     by_item = size, presence, plain, problem.known, np.float32(say)
-    votes = Votes._make((*codes, weight, *by_item, np.float32(1 - dependence), places))
+    votes = Votes._make((*codes, weight, *by_item, np.float32(dependence), places))
     return jax.device_put(votes)  # type: ignore[no-any-return]
 
 
