@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from idnt_jax.findings.sampling import picked, sureness_test, tests_on_votes as on_votes
+from idnt_jax.findings.sampling import picked, sureness_test
+from idnt_jax.findings.sampling import tests_on_votes as on_votes
 
 N = 600
 

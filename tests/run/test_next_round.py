@@ -83,7 +83,9 @@ def test_only_the_audit_counts_toward_the_guarantee(plain):
     for given in ({"gold": audit, "decisions": review}, {"gold": [audit, review]}):
         result = idnt.fit(DATA.annotations(), target_precision=0.8, **given)
         assert 50 <= result.summary["guarantee"]["n_gold"] <= 50 + len(given) % 2
-    assert idnt.fit(DATA.annotations(), gold=review, target_precision=0.8).labels.accepted.sum() == 60
+    assert (
+        idnt.fit(DATA.annotations(), gold=review, target_precision=0.8).labels.accepted.sum() == 60
+    )
     with pytest.raises(idnt.InputError, match="needs gold labels drawn at random"):
         idnt.fit(DATA.annotations(), decisions=review, target_precision=0.8)
 
