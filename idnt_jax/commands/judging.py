@@ -12,12 +12,12 @@ def add_judging_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--gold",
         metavar="FILE",
-        help="the true labels of random items, such as a filled audit.csv; may be repeated",
+        help="the true labels of random items, such as a filled audit.csv",
     )
     group.add_argument(
         "--decisions",
         metavar="FILE",
-        help="an expert's labels for items of their own choice; may be repeated",
+        help="an expert's labels for items of their own choice",
     )
     group.add_argument(
         "--threshold",

@@ -180,9 +180,9 @@ def test_the_whole_loop_from_the_command(run):
 
     settled(pd.read_csv(run / "audit-2.csv")).to_csv(run / "audit-2.csv", index=False)
     with pytest.warns(UserWarning, match="audit-3.csv"):
-        assert correct(f"{flags} --gold run/audit-2.csv") == 0
-    assert json.loads((run / "summary.json").read_text())["gold_check"]["n_items"] == 90
-    assert idnt.load(run)._findings.is_sampled.sum() == 90
+        assert correct("--gold run/audit-2.csv") == 0
+    assert json.loads((run / "summary.json").read_text())["gold_check"]["n_items"] == 50
+    assert idnt.load(run)._findings.is_sampled.sum() == 50
     assert {path: path.read_bytes() for path in mine} == mine
     assert not (run / "orders.csv").exists()
 
