@@ -1,17 +1,63 @@
-"""`idnt demo`: the whole method, offline, on scikit-learn's digits."""
+"""`idnt demo`: the whole method, offline, on scikit-learn's digits; or files to practise on."""
 
 import argparse
 from dataclasses import replace
+from pathlib import Path
+
+from idnt_jax.errors import InputError
 
 NOISE, ANNOTATORS, LABELS_PER_ITEM = "mid", 10, 2
+MESSAGES = 600
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", metavar="DIR", help="also save the run and its report here")
-    parser.add_argument("--overwrite", action="store_true", help="replace the run that is in --out")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--sample", metavar="DIR", help="only write a small invented export to practise on"
+    )
+    choice.add_argument("--out", metavar="DIR", help="also save the run and its report here")
+    parser.add_argument("--overwrite", action="store_true", help="replace what is in that folder")
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.sample:
+        _write_sample(Path(args.sample), args.overwrite)
+    else:
+        _correct_digits(args)
+
+
+def _write_sample(folder: Path, overwrite: bool) -> None:
+    import numpy as np
+
+    from idnt_jax.datasets.messages import annotate, write_messages
+    from idnt_jax.findings.audit import AUDIT_SIZE, lottery
+    from idnt_jax.readers.tables.spreadsheet import write_csv
+
+    rng = np.random.default_rng(0)
+    first, second = (write_messages(start, MESSAGES, rng) for start in (1, MESSAGES + 1))
+    answers = annotate(first, 4, rng)
+    spare = answers.index % 4 == 3
+    export = answers[~spare]
+    audited = first.iloc[lottery(first["item"].to_numpy(), seed=0)[:AUDIT_SIZE]]
+    spread = first["item"].map(export.groupby("item")["label"].nunique())
+    decided = first[(spread == 3) & ~first.index.isin(audited.index)]
+    files = {
+        "export.csv": export,
+        "audit.csv": audited[["item", "label"]],
+        "decisions.csv": decided[["item", "label"]],
+        "bought.csv": answers[spare & answers["item"].isin(first["item"][spread == 2])],
+        "next-week.csv": annotate(second, 3, rng),
+    }
+    if not overwrite and (taken := [name for name in files if (folder / name).exists()]):
+        raise InputError(f"{folder / taken[0]} exists. Choose another folder, or pass --overwrite.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, table in files.items():
+        write_csv(table, folder / name)
+    print(f"Wrote {', '.join(files)} to {folder}.")
+    print("The messages are invented, and the annotators are simulated.")
+
+
+def _correct_digits(args: argparse.Namespace) -> None:
     import numpy as np
 
     from idnt_jax.datasets.registry import load_dataset
