@@ -132,7 +132,8 @@ def annotators_to_show(findings: Findings, limit: int) -> np.ndarray:
     """Flagged annotators first, then by rising accuracy. Over `limit`, the least busy drop out."""
     scores = findings.annotator_scores
     unflagged = ~scores.no_better_than_chance
-    kept = np.lexsort((-scores.n_annotations, unflagged))[:limit]
+    copies = np.isin(np.arange(len(unflagged)), list(findings.copies_of))
+    kept = np.lexsort((-scores.n_annotations, ~copies, unflagged))[:limit]
     # By the top of the interval, so that a newcomer's bad luck does not lead the list.
     return kept[np.lexsort((scores.accuracy[kept], scores.high[kept], unflagged[kept]))]
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from idnt_jax.findings.confusion import MIN_MISTAKES
 from idnt_jax.findings.findings import Findings
+from idnt_jax.findings.orders import Orders
+from idnt_jax.report.tables import forecast_table
 from idnt_jax.wording import counted
 
 MODEL_BASED = "model-based: they hold if the fitted model is right, and are not a guarantee"
@@ -23,6 +25,7 @@ def facts(findings: Findings) -> dict[str, Any]:
     scored, guarantee, bounds = ~findings.is_gold, findings.guarantee, findings.bounds
     busiest = np.argsort(-scores.n_annotations, kind="stable")
     flagged = busiest[scores.no_better_than_chance[busiest]]
+    orders = findings.orders
     found = {
         "method": findings.method,
         "seed": findings.seed,
@@ -31,7 +34,8 @@ def facts(findings: Findings) -> dict[str, Any]:
         "n_annotations": crowd.n_annotations,
         "n_classes": crowd.n_classes,
         "classes": crowd.classes.tolist(),
-        "n_gold": findings.is_gold.sum(),
+        "n_gold": _n_gold(findings),
+        "n_decided": findings.is_decided.sum(),
         "n_without_annotations": (crowd.labels_per_item == 0).sum(),
         "threshold": findings.threshold,
         "n_accepted": findings.accepted.sum(),
@@ -51,6 +55,10 @@ def facts(findings: Findings) -> dict[str, Any]:
         "n_annotations_by_flagged": scores.n_annotations[flagged].sum(),
         "copiers": [crowd.annotators[group].tolist() for group in findings.copiers],
         "commonest_confusions": commonest_mistakes(findings, 5),
+        "budget": findings.budget,
+        "capacity": findings.capacity,
+        "n_orders": None if orders is None else len(orders.item),
+        "forecast": None if orders is None else forecast_table(findings).to_dict("records"),
         "guarantee": None if guarantee is None else asdict(guarantee),
         "bounds": None if bounds is None else {**bounds, "basis": MODEL_BASED},
         "notes": all_notes(findings),
@@ -59,7 +67,7 @@ def facts(findings: Findings) -> dict[str, Any]:
 
 
 def plain_words(findings: Findings) -> list[str]:
-    """The few sentences that the command prints and the page starts with. Notes are not in them."""
+    """The few sentences that the command prints and the page repeats. Notes are not in them."""
     crowd, known = findings.crowd, facts(findings)
     sentences = [
         f"{counted(crowd.n_annotators, 'annotator')} gave {counted(crowd.n_annotations, 'label')} "
@@ -84,18 +92,20 @@ def plain_words(findings: Findings) -> list[str]:
     sentences.append(_flagged(known))
     if known["copiers"]:
         sentences.append(_copiers(known))
+    if findings.orders is not None:
+        sentences.append(_purchases(findings.orders, known))
     return sentences
 
 
 def confidence_note(findings: Findings) -> str:
     """How far the confidence can be trusted."""
-    if findings.calibrated and not findings.is_gold.any():
+    n_gold = _n_gold(findings)
+    if findings.calibrated and not n_gold:
         return "The confidence is calibrated on the saved run's gold labels."
     if findings.calibrated:
-        gold = counted(int(findings.is_gold.sum()), "gold label")
-        return f"The confidence is calibrated on {gold}."
+        return f"The confidence is calibrated on {counted(n_gold, 'gold label')}."
     note = "The confidence is optimistic where the whole crowd shares a mistake"
-    if findings.is_gold.any():
+    if n_gold:
         return f"{note}; it is not calibrated on the gold labels."
     return f"{note}; gold labels would calibrate it."
 
@@ -129,6 +139,28 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
 
 
+def estimate(share: float) -> str:
+    """A percentage for a sentence, which is never certain."""
+    return percent(min(share, 0.999)).replace(">", "over ").replace("<", "under ")
+
+
+def _n_gold(findings: Findings) -> int:
+    return int((findings.is_gold & ~findings.is_decided).sum())
+
+
+def _purchases(orders: Orders, known: dict[str, Any]) -> str:
+    if not len(orders.item):
+        return "orders.csv is empty: nobody is left to ask for a label that would help."
+    points = 100 * orders.gain.sum() / (known["n_items"] - known["n_gold"] - known["n_decided"])
+    sentence = (
+        f"orders.csv lists {counted(len(orders.item), 'label')} to buy from "
+        f"{counted(len(set(orders.annotator)), 'annotator')}, which the model expects to raise the "
+        f"accuracy by {points:.1f} points."
+    )
+    short = len(orders.item) < known["budget"]
+    return sentence + " That is under the budget, since nobody is left to ask." * short
+
+
 def _acceptance(known: dict[str, Any]) -> str:
     accepted, waiting = known["n_accepted"], known["n_to_review"]
     review = f"{counted(waiting, 'item needs', 'items need')} another look"
@@ -136,19 +168,20 @@ def _acceptance(known: dict[str, Any]) -> str:
         return f"{review}." if waiting else "Every item has a gold label."
     share = percent(known["accepted_fraction"])
     sentence = f"{counted(accepted, 'label')} ({share}) {'is' if accepted == 1 else 'are'} accepted"
-    if known["n_gold"]:
-        sentence += f", counting {known['n_gold']:,} gold"
+    if given := [
+        f"{known[f'n_{kind}']:,} {kind}" for kind in ("gold", "decided") if known[f"n_{kind}"]
+    ]:
+        sentence += f", counting {' and '.join(given)}"
     return f"{sentence}; {review}." if waiting else f"{sentence}."
 
 
 def _estimates(known: dict[str, Any]) -> str:
-    def estimate(key: str) -> str:
-        return percent(min(known[key], 0.999)).replace(">", "over ").replace("<", "under ")
-
-    sentence = f"The model expects {estimate('estimated_accuracy')} of its labels to be right"
+    sentence = (
+        f"The model expects {estimate(known['estimated_accuracy'])} of its labels to be right"
+    )
     # Beside a guarantee, the model's rosier opinion of the same labels would only confuse.
     if known["estimated_precision"] and known["n_to_review"] and not known["guarantee"]:
-        sentence += f", and {estimate('estimated_precision')} of the accepted ones"
+        sentence += f", and {estimate(known['estimated_precision'])} of the accepted ones"
     return f"{sentence}."
 
 

@@ -5,27 +5,28 @@ from __future__ import annotations
 import base64
 import hashlib
 import math
+from collections.abc import Sequence
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 import jinja2
 import numpy as np
 
-from idnt_jax.crowd import MISSING
+from idnt_jax.crowd import Crowd
 from idnt_jax.findings.annotators import INTERVAL, MIN_LABELS_TO_FLAG
 from idnt_jax.findings.findings import Findings
-from idnt_jax.report import charts
+from idnt_jax.report import assets, charts, listing
 from idnt_jax.report.facts import commonest_mistakes, facts, percent, plain_words
+from idnt_jax.report.rerun import next_commands
 from idnt_jax.report.svg import lay_out
+from idnt_jax.report.verdict import verdict
 from idnt_jax.wording import counted
 
-MAX_REVIEW_ROWS = 50
-MAX_CHANGED_ROWS = 200
 MAX_ANNOTATOR_ROWS = 300
 MAX_CLASSES = 16
 MAX_CLASSES_PER_ANNOTATOR = 12
-MAX_VOTES = 4
+MAX_CLASS_ROWS = 300
+MAX_COPIES = 5
 THRESHOLDS = (1, 3, 20, 100, 1000)
 BOUNDS = {
     "upper": "Accepted and wrong, at most",
@@ -35,21 +36,24 @@ BOUNDS = {
 }
 
 
-def render_page(findings: Findings) -> str:
-    """One HTML document that needs no other file and makes no request."""
-    folder = files(__package__) / "templates"
-    script, style = ((folder / name).read_text("utf-8") for name in ("page.js", "page.css"))
-    changed = np.flatnonzero(findings.changed)
-    surest_changes = changed[np.lexsort((-findings.margin[changed], findings.is_gold[changed]))]
+def render_page(findings: Findings, command: Sequence[str] = ()) -> str:
+    """One HTML document that needs no other file and makes no request.
+
+    `command` holds the words after `idnt` that made the run. A run made in Python has none.
+    """
+    script, known = assets.script(), facts(findings)
     precision, curves = charts.precision_coverage(findings), charts.training_curves(findings)
     return _render(
         "page.html",
         findings,
+        known,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=style,
-        review=_review_rows(findings),
-        changed=[_item_row(findings, item) for item in surest_changes[:MAX_CHANGED_ROWS]],
+        style=assets.style(),
+        verdict=verdict(findings, known),
+        data=listing.listing(findings) | {"command": next_commands(command)},
+        max_images=listing.MAX_IMAGES,
+        classes=_class_rows(findings),
         annotators=[
             _annotator_row(findings, annotator)
             for annotator in charts.annotators_to_show(findings, MAX_ANNOTATOR_ROWS)
@@ -68,12 +72,12 @@ def render_page(findings: Findings) -> str:
 
 def render_summary(findings: Findings) -> str:
     """An HTML fragment for `_repr_html_`, which takes its colours from the notebook."""
-    return _render("summary.html", findings)
+    return _render("summary.html", findings, facts(findings))
 
 
-def _render(template: str, findings: Findings, **context: Any) -> str:
+def _render(template: str, findings: Findings, known: dict[str, Any], **context: Any) -> str:
     page = _environment().get_template(template)
-    html = page.render(facts=facts(findings), sentences=plain_words(findings), **context)
+    html = page.render(facts=known, sentences=plain_words(findings), **context)
     # JSON exports can hold half of a surrogate pair, which no file can.
     return html.encode(errors="replace").decode()
 
@@ -88,52 +92,31 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        percent=percent, counted=counted, short=charts.shortened, thousands="{:,.0f}".format
+        percent=percent,
+        estimated=_estimated,
+        counted=counted,
+        short=charts.shortened,
+        thousands="{:,.0f}".format,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 
 
-def _item_row(findings: Findings, item: int) -> dict[str, Any]:
-    crowd = findings.crowd
-    answers, votes = np.unique(
-        crowd.label[crowd.offsets[item] : crowd.offsets[item + 1]], return_counts=True
-    )
-    commonest = np.argsort(-votes, kind="stable")[:MAX_VOTES]
-    image = None
-    if findings.images is not None:
-        from idnt_jax.report.thumbnails import thumbnail
-
-        image = thumbnail(findings.images[item])
-    majority = findings.majority[item]
-    return {
-        "id": crowd.items[item],
-        "text": None if findings.texts is None else findings.texts[item],
-        "image": image,
-        "votes": list(zip(crowd.classes[answers[commonest]], votes[commonest], strict=True)),
-        "other_votes": votes.sum() - votes[commonest].sum(),
-        "majority": None if majority == MISSING else crowd.classes[majority],
-        "label": crowd.classes[findings.label[item]],
-        "runner_up": crowd.classes[findings.top_classes[item, 1]],
-        "confidence": findings.confidence[item],
-        "accepted": findings.accepted[item],
-        "gold": findings.is_gold[item],
-    }
-
-
-def _review_rows(findings: Findings) -> list[dict[str, Any]]:
-    queue, names = findings.review, findings.crowd.annotators
-    waiting = np.flatnonzero(~findings.accepted[queue.item])[:MAX_REVIEW_ROWS]
-    return [
-        _item_row(findings, item) | {"ask": None if annotator == MISSING else names[annotator]}
-        for item, annotator in zip(queue.item[waiting], queue.annotator[waiting], strict=True)
-    ]
+def _estimated(share: float | None) -> str:
+    """For a table's cell. An estimate is never certain, and a share of nothing is a dash."""
+    return "–" if share is None or math.isnan(share) else percent(min(share, 0.999))
 
 
 def _annotator_row(findings: Findings, annotator: int) -> dict[str, Any]:
     crowd, scores = findings.crowd, findings.annotator_scores
     mistake = findings.confusions.commonest_mistakes[annotator]
     matrix = charts.confusion_matrix(findings, MAX_CLASSES_PER_ANNOTATOR, annotator)
+    own = np.flatnonzero(crowd.annotator == annotator)
+    known = own[findings.is_gold[crowd.item[own]]]
+    right = crowd.label[known] == findings.gold[crowd.item[known]]
+    group = next((one for one in findings.copiers if annotator in one), np.array([], int))
     return {
+        "code": int(annotator),
         "id": crowd.annotators[annotator],
         "n": scores.n_annotations[annotator],
         "accuracy": scores.accuracy[annotator],
@@ -141,10 +124,31 @@ def _annotator_row(findings: Findings, annotator: int) -> dict[str, Any]:
         "high": scores.high[annotator],
         "chance": scores.chance[annotator],
         "flagged": scores.no_better_than_chance[annotator],
+        "n_known": len(right),
+        "n_right": right.sum(),
+        "overlaps": [
+            _overlap(crowd, own, other) for other in group[group != annotator][:MAX_COPIES]
+        ],
         "copies": list(findings.copies_of.get(annotator, ())),
         "mistake": None if mistake is None else crowd.classes[list(mistake)].tolist(),
         "matrix": _matrix(findings, matrix),
     }
+
+
+def _overlap(crowd: Crowd, own: np.ndarray, other: int) -> tuple[Any, int, int]:
+    """The other's name, the answers they share with the annotations `own`, and the items."""
+    theirs = np.flatnonzero(crowd.annotator == other)
+    _, here, there = np.intersect1d(crowd.item[own], crowd.item[theirs], return_indices=True)
+    same = crowd.label[own[here]] == crowd.label[theirs[there]]
+    return crowd.annotators[other], int(same.sum()), len(same)
+
+
+def _class_rows(findings: Findings) -> list[tuple[Any, int, float, float]]:
+    """Name, count, precision and recall, of the commonest classes if they are too many."""
+    scores = findings.class_scores
+    kept = np.sort(np.argsort(-scores.count, kind="stable")[:MAX_CLASS_ROWS])
+    columns = findings.crowd.classes, scores.count, scores.precision, scores.recall
+    return list(zip(*(column[kept] for column in columns), strict=True))
 
 
 def _matrix(findings: Findings, matrix: charts.Matrix) -> dict[str, Any]:

@@ -9,16 +9,14 @@ from pathlib import Path
 from idnt_jax.errors import InputError
 from idnt_jax.readers.images import read_image
 
-SIZE = 128
 
-
-def thumbnail(path: Path) -> str | None:
+def thumbnail(path: Path, size: int) -> str | None:
     """The image as a JPEG data URL, or None if it cannot be read: that must not cost the run."""
     try:
-        image = read_image(path, at_least=SIZE)
+        image = read_image(path, at_least=size)
     except InputError:
         return None
-    image.thumbnail((SIZE, SIZE))
+    image.thumbnail((size, size))
     encoded = io.BytesIO()
     # The page gets passed around, so a photo's comment stays behind with its other metadata.
     image.save(encoded, "JPEG", quality=75, comment=b"")

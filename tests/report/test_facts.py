@@ -58,3 +58,18 @@ def test_the_guarantee_is_quoted_and_bounds_are_marked(findings):
 def test_percentages_do_not_round_to_all_or_nothing():
     shares = (0, 0.001, 0.5, 0.999, 1)
     assert [percent(share) for share in shares] == ["0%", "<1%", "50%", ">99%", "100%"]
+
+
+def test_decisions_are_counted_apart_from_gold(findings):
+    decided = np.array([False, True, False, False])
+    findings = replace(findings, gold=np.array([-1, 1, -1, -1]), decided=decided)
+    assert [facts(findings)[key] for key in ("n_gold", "n_decided")] == [0, 1]
+    assert "counting 1 decided;" in plain_words(findings)[1]
+    assert "gold labels would calibrate" in facts(findings)["confidence_note"]
+
+
+def test_the_sentence_on_orders_gives_the_forecast(simulate):
+    findings, _ = simulate([0.9, 0.6, 0.6, 0.7, 0.8], budget=40)
+    (gain,) = (row["expected_gain"] for row in facts(findings)["forecast"] if row["budget"] == 40)
+    assert "lists 40 labels" in plain_words(findings)[-1]
+    assert f"by {100 * gain:.1f} points." in plain_words(findings)[-1]

@@ -1,13 +1,18 @@
+import json
 import re
 from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
+from idnt_jax.crowd import MISSING
 from idnt_jax.findings.guarantee import choose_threshold
-from idnt_jax.report import page
+from idnt_jax.report import assets, listing, page
 from idnt_jax.report.facts import plain_words
+from idnt_jax.report.rerun import next_commands
 
 
 class Parsed(HTMLParser):
@@ -24,7 +29,11 @@ class Parsed(HTMLParser):
         self.text += data
 
 
-@pytest.mark.parametrize(("render", "n_scripts"), [(page.render_page, 1), (page.render_summary, 0)])
+def data_of(html):
+    return json.loads(re.search('type="application/json">(.*?)</script>', html)[1])
+
+
+@pytest.mark.parametrize(("render", "n_scripts"), [(page.render_page, 2), (page.render_summary, 0)])
 def test_markup_stays_text(marked_up, render, n_scripts):
     parsed = Parsed(render(marked_up))
     assert (parsed.tags.count("script"), parsed.tags.count("img")) == (n_scripts, 0)
@@ -38,23 +47,29 @@ def test_images_are_embedded_and_nothing_is_linked(findings_of, tmp_path):
     images = [tmp_path / name for name in ("clear.png", "broken.png", "absent.png")]
     html = page.render_page(findings_of([[0]] * 3, [[0, 9]] * 3, images=images))
     parsed = Parsed(html)
-    assert parsed.tags.count("img") == 1
+    assert sum(bool(item["image"]) for item in data_of(html)["items"]) == 1
     addresses = [value for name, value in parsed.attributes if name in ("src", "href")]
     assert all(address.startswith(("#", "data:")) for address in addresses)
     assert not re.search(r"https?:|url\(|@import", html)
     assert str(tmp_path) not in html
 
 
-def test_capped_tables_say_so(simulate, monkeypatch):
-    findings, _ = simulate([0.95, 0.5, 0.5, 0.6] * 3)
-    for cap in ("MAX_REVIEW_ROWS", "MAX_CHANGED_ROWS", "MAX_ANNOTATOR_ROWS", "MAX_CLASSES"):
-        monkeypatch.setattr(page, cap, 2)
+@pytest.mark.parametrize(("cap", "value"), [("MAX_ITEMS", 70), ("MAX_CHARACTERS", 10_000)])
+def test_a_capped_page_says_so_and_keeps_all_earlier_answers(simulate, monkeypatch, cap, value):
+    findings, truth = simulate([0.95, 0.5, 0.5, 0.6] * 3)
+    findings = replace(findings, gold=np.where(np.arange(300) < 100, truth, MISSING))
+    for name in ("MAX_ANNOTATOR_ROWS", "MAX_CLASSES", "MAX_CLASS_ROWS"):
+        monkeypatch.setattr(page, name, 2)
+    for name, limit in {cap: value, "MAX_QUEUE": 5, "FIRST_IN_QUEUE": 5}.items():
+        monkeypatch.setattr(listing, name, limit)
     html = page.render_page(findings)
-    assert f"first 2 of the {(~findings.accepted).sum()} that are not accepted" in html
-    assert f"first 2 of {findings.changed.sum()}; labels.csv" in html
-    assert "Shown: 2 of 12" in html
-    assert "2 of 3 classes" in html
-    assert html.count('class="item"') == 4
+    data = data_of(html)
+    assert 55 <= len(data["items"]) <= 80
+    assert f"holds {len(data['items'])} of the 300 items" in html
+    assert f"first 5 of {(~findings.accepted).sum()}; review.csv" in html
+    assert all(words in html for words in ("Shown: 2 of 12", "2 of 3 classes", "2 commonest of 3"))
+    assert [data["items"][place]["row"] for place in data["audit"]] == findings.audit.tolist()
+    assert data["gold"] == [[str(item), truth[item]] for item in range(100)]
 
 
 def test_a_guarantee_is_drawn_beside_the_estimate(simulate):
@@ -68,11 +83,36 @@ def test_a_guarantee_is_drawn_beside_the_estimate(simulate):
 
 def test_a_long_or_broken_text_still_gives_a_small_utf8_page(findings_of):
     findings = findings_of([[0]], [[0, 9]], texts=["half \ud83d " + "word " * 100_000])
-    assert len(page.render_page(findings).encode()) < 50_000
+    assert len(page.render_page(findings).encode()) < 100_000
 
 
 @pytest.mark.filterwarnings("error")
 def test_awkward_findings_give_a_whole_page(awkward):
     html = page.render_page(awkward)
-    assert html.count("<section") == 7
+    assert html.count("<section") == 8
     assert not re.search(r"\b(nan|inf|None)\b|np\.", html)
+
+
+def test_every_script_and_style_is_in_the_page():
+    folder = Path(assets.__file__).parent
+    assert {path.stem for path in folder.glob("scripts/*.js")} == set(assets.SCRIPTS)
+    assert {path.stem for path in folder.glob("styles/*.css")} == set(assets.STYLES)
+
+
+def test_the_next_command_keeps_all_but_the_answers():
+    words = ["correct", "my a.csv", "--gol=g 1.csv", "--out", "r", "--gold", "2.csv", "--overwrite"]
+    assert next_commands([*words, "--missing=", "--order", "a,b"]) == {
+        "base": "idnt correct 'my a.csv' --missing= --order a,b --out r --overwrite",
+        "gold": "--gold 'g 1.csv' --gold 2.csv",
+        "decisions": "",
+        "export": "idnt export r --out labelled.csv",
+    }
+
+
+def test_copies_come_with_their_evidence(findings_of):
+    rng = np.random.default_rng(0)
+    truth, guesses = rng.integers(3, size=(2, 300))
+    honest = np.where(rng.random((300, 6)) < 0.8, truth[:, None], rng.integers(3, size=(300, 6)))
+    copy = np.where(np.arange(300) < 280, guesses, MISSING)
+    findings = findings_of(np.c_[honest, guesses, copy], 9 * np.eye(3)[truth])
+    assert "same answer as 7 on 280 of the 280 items" in Parsed(page.render_page(findings)).text
