@@ -3,6 +3,8 @@
 import argparse
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from idnt_jax.commands.common import add_item_flags, add_order_flags, add_seed_flag
@@ -44,15 +46,21 @@ def run(args: argparse.Namespace) -> None:
 
     if args.model and (args.method or args.image_size or args.ordered):
         raise InputError("A saved model has its own method, image size and order. Leave them out.")
-    judging_files = (getattr(args, name) for name in JUDGING_FILES)
-    inputs = (*args.annotations, args.features, args.texts, *judging_files)
-    check_inputs_survive(inputs, (locate(args.out) / f"{name}.csv" for name in TABLES))
+    judging = {name: getattr(args, name) or [] for name in JUDGING_FILES}
+    judging = {
+        name: [paths] if isinstance(paths, str) else paths for name, paths in judging.items()
+    }
+    inputs = (*args.annotations, args.features, args.texts, *chain(*judging.values()))
+    outputs = (*(f"{name}.csv" for name in TABLES), SUMMARY, "report.html", "model")
+    check_inputs_survive(inputs, (locate(args.out) / name for name in outputs))
     _once(args, lambda: check_destination(args.out, SUMMARY, args.overwrite))
     with ExitStack() as copies:
         args.annotations = [copies.enter_context(local_copy(path)) for path in args.annotations]
-        for name in ("features", "texts", "images", *JUDGING_FILES):
+        for name in ("features", "texts", "images"):
             if path := getattr(args, name):
                 setattr(args, name, copies.enter_context(local_copy(path)))
+        for name, paths in judging.items():
+            setattr(args, name, [Path(copies.enter_context(local_copy(p))) for p in paths] or None)
         _correct(args)
 
 
@@ -83,6 +91,7 @@ def _correct(args: argparse.Namespace) -> None:
                 raise
             _once(args, lambda: discard_checkpoints(unfinished))
             result = fit(crowd, checkpoints=unfinished, **choices)
+    result._command = args.words
     _once(args, lambda: result.save(args.out, args.overwrite))
     if is_first_host():
         if not args.model:

@@ -18,7 +18,7 @@ def item_texts(crowd: Crowd) -> list[str] | None:
     prose = [
         name
         for name, cells in columns.items()
-        if name in named or cells[:200].str.split().str.len().mean() >= _WORDS_IN_PROSE
+        if name in named or cells[:200].str.count(r"\S+").mean() >= _WORDS_IN_PROSE
     ]
     if len(prose) < 2:
         return columns[prose[0]].tolist() if prose else None

@@ -1,6 +1,6 @@
 """The files of a run's folder."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,12 @@ def summary_of(solution: Solution) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION} | facts.facts(solution.findings) | solution.details
 
 
-def write_run(folder: Path, solution: Solution, files: Iterable[str] = USUAL_FILES) -> None:
+def write_run(
+    folder: Path,
+    solution: Solution,
+    files: Iterable[str] = USUAL_FILES,
+    command: Sequence[str] = (),
+) -> None:
     """Write model/ and the named files into a scratch folder, which the caller puts in place."""
     findings = solution.findings
     (folder / "model").mkdir()
@@ -35,7 +40,7 @@ def write_run(folder: Path, solution: Solution, files: Iterable[str] = USUAL_FIL
         if path.name == REPORT:
             from idnt_jax.report.page import render_page
 
-            path.write_text(render_page(findings), "utf-8", "replace")
+            path.write_text(render_page(findings, command), "utf-8", "replace")
         elif path.name == SUMMARY:
             path.write_text(as_json(summary_of(solution)))
         elif path.name == HISTORY:

@@ -283,7 +283,7 @@ class Result:
             return
         check_destination(folder, SUMMARY, overwrite)
         with whole_folder(folder, SUMMARY, obsolete := set()) as scratch:
-            write_run(scratch, self._solution)
+            write_run(scratch, self._solution, command=self._command)
             # Last, so that an audit which was saved in the meantime is seen to be filled.
             obsolete |= write_forms(scratch, self._findings, locate(folder))
 
