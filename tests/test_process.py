@@ -75,6 +75,18 @@ def test_a_command_enables_the_cache_without_importing_jax(tmp_path):
     assert output.splitlines()[-1] == str(tmp_path / "compiled")
 
 
+def test_a_command_keeps_quiet_about_the_tasks_that_orbax_abandons():
+    """After one array of a damaged checkpoint has failed, the others are left like this."""
+    program = """
+import argparse, asyncio
+from idnt_jax.commands.common import run_guarded
+def abandon(_):
+    asyncio.new_event_loop().create_future().set_exception(ValueError("DATA_LOSS"))
+raise SystemExit(run_guarded(abandon, argparse.Namespace()))
+"""
+    assert toys.finish(toys.launch("-c", program)) == ""
+
+
 @pytest.fixture
 def x64():
     jax.config.update("jax_enable_x64", True)

@@ -3,6 +3,7 @@
 import argparse
 import csv
 import gc
+import logging
 import math
 import os
 import signal
@@ -61,6 +62,9 @@ def _own_the_process() -> None:
     # Importing and tracing make millions of lasting objects, which the default rescans often.
     gc.set_threshold(100_000)
     keep_large_buffers()
+    # When one array of a checkpoint fails, Orbax abandons the others. Each reports again whenever
+    # it is collected: to asyncio's log if it has failed too, and else as an unraisable error.
+    logging.getLogger("asyncio").disabled = True
     sys.unraisablehook = _report_dropped
 
 
@@ -68,7 +72,6 @@ def _report_dropped(dropped: Any) -> None:
     """Handle an error that Python cannot raise."""
     if isinstance(dropped.exc_value, KeyboardInterrupt):  # Ctrl-C in JAX's garbage collection
         threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
-    # When one array of a checkpoint fails, each of the others finds that Orbax has left.
     elif str(dropped.exc_value) != "Event loop is closed":
         sys.__unraisablehook__(dropped)
 
