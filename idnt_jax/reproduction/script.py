@@ -124,6 +124,7 @@ def _run(args: argparse.Namespace) -> None:
 
     from idnt_jax.reproduction.preparation import settle
     from idnt_jax.reproduction.runner import run_experiment
+    from idnt_jax.training.hosts import is_first_host
 
     given = {f.name: getattr(args, f.name) for f in fields(Experiment) if hasattr(args, f.name)}
     given["threshold_schedule"] = args.threshold_schedule and tuple(args.threshold_schedule)
@@ -133,10 +134,10 @@ def _run(args: argparse.Namespace) -> None:
     chosen = " (chosen by auto)" if args.preset == "auto" else ""
     devices = f"{jax.device_count()} × {jax.devices()[0].device_kind}"
     hosts = f" on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
-    if jax.process_index() == 0:
+    if is_first_host():
         print(f"Preset {experiment.preset}{chosen}, on {devices}{hosts}.", file=sys.stderr)
     metrics = run_experiment(experiment, out, args.data_dir)
-    if jax.process_index() == 0:
+    if is_first_host():
         for key, title in HEADLINES.items():
             print(f"{title:<22}{'none' if metrics[key] is None else format(metrics[key], '7.2%')}")
         print(f"Results are in {out}")

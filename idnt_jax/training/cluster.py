@@ -15,6 +15,7 @@ from jax.experimental import multihost_utils
 
 from idnt_jax.errors import InputError
 from idnt_jax.training import step
+from idnt_jax.training.hosts import first_host
 
 #: JAX ends every host this long after one falls silent. Its default is 100.
 HEARTBEAT_SECONDS = 20
@@ -43,6 +44,7 @@ class Cluster:
         # steps' and the messages' precede any reading.
         with _muted_stdout():
             multihost_utils.sync_global_devices("joined")
+            first_host()
             step.meet()  # last, since only this waits for every device to have connected
 
     def leave(self) -> None:

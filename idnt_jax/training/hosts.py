@@ -4,8 +4,10 @@ Every host must make the same calls in the same order. With one host they cost n
 """
 
 import json
+import socket
 import zlib
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import jax
@@ -17,20 +19,35 @@ from idnt_jax import errors
 from idnt_jax.storage.outline import put_together, take_apart
 
 PIECE_BYTES = 1 << 24
+NAME_BYTES = 256
 
 T = TypeVar("T")
 
 
 def is_first_host() -> bool:
     # Asking JAX outright would start its backend, which takes seconds on an accelerator.
-    return not _several() or jax.process_index() == 0
+    return not _several() or jax.process_index() == first_host()
+
+
+@cache
+def first_host() -> int:
+    """The index of the process that keeps the run's files. Every host must ask.
+
+    On a TPU pod the indices can change at a restart, and checkpoints may lie on one machine's
+    disk. So there it is the machine whose name sorts first.
+    """
+    if jax.default_backend() != "tpu":
+        return 0
+    own = np.frombuffer(socket.gethostname().encode().ljust(NAME_BYTES)[:NAME_BYTES], np.uint8)
+    names = [name.tobytes() for name in multihost_utils.process_allgather(own)]
+    return names.index(min(names))
 
 
 def on_first_host(action: Callable[[], T]) -> T:
     """Run `action` on the first host alone. All get its result, or raise its error."""
     if not _several():
         return action()
-    if jax.process_index() != 0:
+    if not is_first_host():
         sent = _broadcast({})
         if "error" in sent:
             raise (errors.InputError if sent["input"] else errors.IdntError)(sent["error"])
@@ -74,7 +91,7 @@ def _broadcast(tree: Any) -> Any:
 
     def send(data: bytes, size: int) -> bytes:
         padded = np.frombuffer(data.ljust(size), np.uint8)
-        return multihost_utils.broadcast_one_to_all(padded).tobytes()  # type: ignore[no-any-return]
+        return multihost_utils.broadcast_one_to_all(padded, is_first_host()).tobytes()  # type: ignore[no-any-return]
 
     outline, arrays = take_apart(tree)
     message = serialization.msgpack_serialize([json.dumps(outline), arrays])
