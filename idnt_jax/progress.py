@@ -12,10 +12,13 @@ LOG_EVERY_SECONDS = 20
 
 
 class ProgressBar:
-    """Shows how many of `total` epochs or items are done, and the time left, on standard error."""
+    """Shows how many of `total` epochs or items are done, and the time left, on standard error.
 
-    def __init__(self, title: str, total: int, done: int, enabled: bool) -> None:
-        self.title, self.total, self.done = title, total, done
+    The time left includes the work that comes `after`, which is in the same units.
+    """
+
+    def __init__(self, title: str, total: int, done: int, enabled: bool, after: float = 0) -> None:
+        self.title, self.total, self.done, self.end = title, total, done, total + after
         self.console = Console(stderr=True)
         live = enabled and (self.console.is_terminal or self.console.is_jupyter)
         self.logs = enabled and not live
@@ -30,10 +33,10 @@ class ProgressBar:
             refresh_per_second=4,
             speed_estimate_period=600,
         )
-        self.task = self.bar.add_task(title, total=total, completed=done, detail="")
-        #: The time and the count at the first report. That includes compilation, so is not timed.
-        self.first: tuple[float, int] | None = None
-        self.logged = 0.0
+        self.task = self.bar.add_task(title, total=self.end, completed=done, detail="")
+        #: The time and the count at the first sign of progress, which waited for compilation.
+        self.first: tuple[float, float] | None = None
+        self.logged: float | None = None
 
     def __enter__(self) -> Self:
         if not self.bar.disable:
@@ -45,7 +48,12 @@ class ProgressBar:
             self.bar.stop()
 
     def advance(self, epochs: float) -> None:
+        """Report part of an epoch. A log hears of it only if the epoch is long."""
         self.bar.advance(self.task, epochs)
+        done, now = self.bar.tasks[0].completed, time.monotonic()
+        self.first = self.first or (now, done)
+        if now - (self.logged or self.first[0]) >= 3 * LOG_EVERY_SECONDS:
+            self._log(done, f"{done:.1f} of {self.total} epochs")
 
     def describe(self, row: dict[str, Any]) -> None:
         """Report a finished epoch from its row of the history."""
@@ -59,12 +67,16 @@ class ProgressBar:
         self._report(self.done + items, f"{self.done + items:,} of {self.total:,}")
 
     def _report(self, done: int, detail: str) -> None:
-        self.done, now = done, time.monotonic()
+        self.done = done
         self.bar.update(self.task, completed=done, detail=detail)
-        if not self.logs or (self.first and now - self.logged < LOG_EVERY_SECONDS):
-            return
-        if self.first:
-            left = (now - self.first[0]) / (done - self.first[1]) * (self.total - done)
+        if self.logged is None or time.monotonic() - self.logged >= LOG_EVERY_SECONDS:
+            self._log(done, detail)
+
+    def _log(self, done: float, detail: str) -> None:
+        self.logged = now = time.monotonic()
+        began, first = self.first = self.first or (now, done)
+        if now - began >= LOG_EVERY_SECONDS and done > first:
+            left = (now - began) / (done - first) * (self.end - done)
             detail += f", {timedelta(seconds=round(left))} left"
-        self.first, self.logged = self.first or (now, done), now
-        self.console.out(f"{self.title}: {detail}", highlight=False)
+        if self.logs:
+            self.console.out(f"{self.title}: {detail}", highlight=False)

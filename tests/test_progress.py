@@ -16,6 +16,16 @@ def test_a_log_gets_an_occasional_line_with_the_time_left(monkeypatch, capsys):
     ]
 
 
+def test_a_long_epoch_is_logged_on_its_way_with_the_time_left_for_the_run(monkeypatch, capsys):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    with progress.ProgressBar("warm-up", 3, 0, enabled=True, after=7) as bar:
+        for clock.now in (100, 130, 160, 190):
+            bar.advance(0.2)
+    assert capsys.readouterr().err == "warm-up: 0.6 of 3 epochs, 0:23:30 left\n"
+
+
 def test_items_are_counted_in_a_log(monkeypatch, capsys):
     clock = SimpleNamespace(now=0)
     monkeypatch.delenv("FORCE_COLOR", raising=False)

@@ -38,8 +38,8 @@ def transition_log_probs(
     """
     chex.assert_rank([psi1, psi2], 1)
     _check_weights(annotator_weights, class_weights, psi1, psi2)
-    annotator_effect = jnp.matmul(annotator_weights, psi1)
-    class_effect = jnp.matmul(class_weights, psi2)
+    annotator_effect = jnp.matmul(annotator_weights, psi1, precision="highest")
+    class_effect = jnp.matmul(class_weights, psi2, precision="highest")
     return jax.nn.log_softmax(annotator_effect[:, None] + class_effect)
 
 
@@ -85,23 +85,25 @@ def annotation_log_likelihood(
     psi2: Array,
     annotator: Array,
     label: Array,
+    intercepts: Array | float = 0.0,
 ) -> Array:
     """One column of equation (3) per annotation: log τ(x)[annotator, k, label] for each k, [M, K].
 
     Summed over an item's annotations, these are the likelihood terms of the test (10). Shapes are
     those of `answer_log_probs`. Normalising every row takes [M, K, K] of memory, so pass large
-    crowds in batches.
+    crowds in batches. `intercepts` [M, K, K] are added to the logits.
     """
     _check_annotations(annotator_weights, class_weights, psi1, psi2, annotator, label)
     annotator_effect = _effect(annotator_weights, annotator, psi1)
-    logits = annotator_effect[:, None] + jnp.einsum("klq,mq->mkl", class_weights, psi2)
+    class_effect = jnp.einsum("klq,mq->mkl", class_weights, psi2, precision="highest")
+    logits = annotator_effect[:, None] + class_effect + intercepts
     given = jnp.take_along_axis(logits, label[:, None, None], axis=2)[..., 0]
     return given - jax.nn.logsumexp(logits, axis=2)
 
 
 def _effect(weights: Array, group: Array, psi: Array) -> Array:
     """weights[group] ψ for each annotation, [M, K]."""
-    return jnp.einsum("mlp,mp->ml", jnp.asarray(weights)[group], psi)
+    return jnp.einsum("mlp,mp->ml", jnp.asarray(weights)[group], psi, precision="highest")
 
 
 def _check_weights(

@@ -19,11 +19,14 @@ _FROM_0: Range = (lambda value: value >= 0, "from 0 up")
 _FROM_1: Range = (lambda value: value >= 1, "from 1 up")
 _SHARE: Range = (lambda value: 0 <= value <= 1, "from 0 to 1")
 _PROPER_SHARE: Range = (lambda value: 0 < value < 1, "between 0 and 1")
-#: By a field's name. Any other whole number runs from 1 up, and any other number from 0 up.
+#: By key or by field. Any other whole number runs from 1 up, and any other number from 0 up.
 _RANGES: dict[str, Range] = {
     "learning_rate": (lambda value: value > 0, "above 0"),
     "folds": (lambda value: value >= 2, "from 2 up"),
-    **dict.fromkeys(("discriminant_rounds", "longer_rounds", "final_epochs"), _FROM_0),
+    **dict.fromkeys(
+        ("discriminant_rounds", "longer_rounds", "final_epochs", "shift", "transition.rounds"),
+        _FROM_0,
+    ),
     **dict.fromkeys(("threshold_start", "threshold_end"), _FROM_1),
     **dict.fromkeys(("anchor", "anchor_threshold", "spike_delay", "disagreement_delay"), _SHARE),
     **dict.fromkeys(("validation_fraction", "inclusion"), _PROPER_SHARE),
@@ -119,7 +122,9 @@ def _checked(key: str, value: Any, hint: Any) -> Any:
         wanted, valid = "true or false", isinstance(value, bool)
     else:
         whole = int in kinds
-        holds, span = _RANGES.get(key.rpartition(".")[2], _FROM_1 if whole else _FROM_0)
+        holds, span = _RANGES.get(key) or _RANGES.get(
+            key.rpartition(".")[2], _FROM_1 if whole else _FROM_0
+        )
         wanted = f"a {'whole ' * whole}number {span}"
         valid = isinstance(value, numbers.Integral if whole else numbers.Real)
         if valid := valid and not isinstance(value, bool) and math.isfinite(value) and holds(value):

@@ -30,6 +30,10 @@ class Inference(nn.Module):
     def features(self, batch: Batch) -> jax.Array:
         return self.net.features(batch.x)  # type: ignore[no-any-return]
 
+    def with_features(self, batch: Batch) -> tuple[jax.Array, jax.Array]:
+        features = self.features(batch)
+        return jax.nn.log_softmax(self.net.head(features)), features
+
 
 def part(variables: Variables, *path: str, under: Sequence[str] = ("net",)) -> Variables:
     """The variables of the submodule at `path`, renamed to sit at `under`."""
@@ -56,6 +60,14 @@ def learnt_features(net: nn.Module, variables: Variables, inputs: Inputs) -> np.
     """The output of the classifier's backbone for every item."""
     feed = Feed(np.arange(len(inputs)))
     return evaluate(Inference(net), part(variables, "net"), inputs, feed, "features")  # type: ignore[no-any-return]
+
+
+def log_probs_and_features(
+    net: nn.Module, variables: Variables, inputs: Inputs
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both for every item, from a single pass that mirrors nothing."""
+    feed = Feed(np.arange(len(inputs)))
+    return evaluate(Inference(net), part(variables, "net"), inputs, feed, "with_features")  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False)

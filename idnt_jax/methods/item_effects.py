@@ -40,7 +40,10 @@ class Psi(nn.Module):
 
 
 class Member(NamedTuple):
-    """One training: the variables of `Psi` as "net", A [R, K, P], B [K, K, Q] and C [K, K]."""
+    """One training: the variables of `Psi` as "net", A [R, K, P], B [K, K, Q] and C.
+
+    The intercepts C are [K, K], or [R, K, K] if each annotator has their own.
+    """
 
     variables: Variables
     annotator_weights: np.ndarray
@@ -76,12 +79,13 @@ class ItemEffects:
         if self.base is not None:
             tau += (1 - self.weight) * np.exp(self.base[annotators])
         feed, share = Feed(np.arange(len(inputs))), self.weight / len(self.members)
-        for variables, by_annotator, *by_class in self.members:
+        for variables, by_annotator, by_class, intercepts in self.members:
             psi = evaluate(Inference(self.net), variables, inputs, feed, "outputs")
             for rows, columns in _blocks(*tau.shape[:2], n_classes**2):
                 who = annotators[columns]
                 base = None if self.base is None else self.base[who]
-                block = _transitions(psi[rows], by_annotator[who], *by_class, base)
+                own = intercepts[who] if intercepts.ndim == 3 else intercepts
+                block = _transitions(psi[rows], by_annotator[who], by_class, own, base)
                 tau[rows, columns] += share * np.asarray(block)
         return tau
 
@@ -96,11 +100,10 @@ def _blocks(n_items: int, n_annotators: int, cells: int) -> Iterator[tuple[slice
 
 @jax.jit
 def _transitions(psi: Any, by_annotator: Any, by_class: Any, intercepts: Any, base: Any) -> Any:
-    by_class = jnp.append(by_class, intercepts[..., None], axis=2)
-
     def of_item(psi: jax.Array) -> jax.Array:
         psi1, psi2 = jnp.split(psi, 2)
-        log_tau = transition_log_probs(by_annotator, by_class, psi1, jnp.append(psi2, 1))
+        log_tau = transition_log_probs(by_annotator, by_class, psi1, psi2)
+        log_tau = jax.nn.log_softmax(log_tau + intercepts)
         # The link ignores a constant in a row, so normalised effects serve as well as raw ones.
         return jnp.exp(log_tau if base is None else two_part_log_probs(base, log_tau))
 

@@ -73,7 +73,9 @@ class Problem:
 
     @cached_property
     def net(self) -> Classifier:
-        return Classifier(MLP() if self.backbone is None else self.backbone, self.crowd.n_classes)
+        backbone = MLP() if self.backbone is None else self.backbone
+        mirrored = self.settings.mirrored and self.settings.augment
+        return Classifier(backbone, self.crowd.n_classes, mirrored)
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -140,6 +142,7 @@ class Problem:
             "epochs": settings.epochs,
             "batch_size": settings.batch_size,
             "augment": settings.augment,
+            "shift": settings.shift,
             "inputs": choices.get("inputs") or self.inputs,
         }
         return Stage(name, objective, **shared | choices)

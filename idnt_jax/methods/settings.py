@@ -34,6 +34,8 @@ class TransitionSettings:
     anneal: bool = True
     #: Prune the MAP epoch that best explains the validation anchors' answers, not the last.
     best_epoch: bool = False
+    #: 0 is Algorithm 1 as published. Otherwise its form for short runs refits τ this many times.
+    rounds: int = 0
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,10 @@ class Settings:
     transition: TransitionSettings = field(default_factory=TransitionSettings)
     cross_fitting: CrossFitting = field(default_factory=CrossFitting)
     baselines: BaselineSettings = field(default_factory=BaselineSettings)
+    #: The most pixels by which `augment` moves an image.
+    shift: int = 4
+    #: With `augment`, a classifier's prediction is the mean for an image and its mirror image.
+    mirrored: bool = False
 
     @classmethod
     def for_size(cls, n_items: int) -> Settings:

@@ -1,5 +1,7 @@
 """What the convolutional backbones have in common."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -22,6 +24,10 @@ class ConvBackbone(nn.Module):
         """Whether the forms written for a CPU are in use."""
         return not self.plain and jax.default_backend() == "cpu"
 
+    @property
+    def channel_axis(self) -> int:
+        return 0 if self.tuned else 3
+
     @nn.nowrap
     def to_layout(self, images: jax.Array) -> jax.Array:
         """NHWC images in the type and layout that the layers work in."""
@@ -34,10 +40,14 @@ class ConvBackbone(nn.Module):
         return x.reshape(len(x), -1).astype(jnp.float32)
 
     @nn.nowrap
-    def batch_norm(self) -> nn.BatchNorm:
+    def batch_norm(self, momentum: float = 0.9, **options: Any) -> nn.BatchNorm:
         """BatchNorm whose training statistics span the devices on the axis named "batch"."""
         return nn.BatchNorm(
-            axis=0 if self.tuned else -1, momentum=0.9, axis_name="batch", dtype=self.dtype
+            axis=self.channel_axis,
+            momentum=momentum,
+            axis_name="batch",
+            dtype=self.dtype,
+            **options,
         )
 
     @nn.nowrap

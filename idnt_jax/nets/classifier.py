@@ -28,6 +28,8 @@ class Classifier(nn.Module):
 
     backbone: nn.Module
     n_classes: int
+    #: Outside training, average the logits of each image and of its mirror image.
+    mirrored: bool = False
 
     def setup(self) -> None:
         self.head = nn.Dense(self.n_classes, kernel_init=nn.initializers.normal(0.01))
@@ -36,4 +38,7 @@ class Classifier(nn.Module):
         return features_of(self.backbone, x, train)
 
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        return self.head(self.features(x, train))
+        features = self.features(x, train)
+        if self.mirrored and not train:
+            features = (features + self.features(x[:, :, ::-1])) / 2
+        return self.head(features)

@@ -5,6 +5,8 @@ products. The tuned forms keep images batch-last, [C, H, W, B], so that every pr
 contiguous axis and no activation is ever transposed. Each computes square tiles of the output.
 """
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -32,11 +34,14 @@ class Conv(nn.Module):
     pool: bool = False
     use_bias: bool = False
     tuned: bool = False
+    #: Start the first filters as the identity, so that a deep stack passes its input on.
+    near_identity: bool = False
 
     @nn.compact
     def __call__(self, x: jax.Array, padded: bool = True) -> jax.Array:
         shape = (self.size, self.size, x.shape[0 if self.tuned else 3], self.features)
-        kernel = self.param("kernel", he_normal, shape, jnp.float32)
+        start = _near_identity if self.near_identity else he_normal
+        kernel = self.param("kernel", start, shape, jnp.float32)
         padding = self.size // 2 if padded else 0
         height, width = ((n + 2 * padding - self.size) // self.stride + 1 for n in x.shape[1:3])
         pool = self.pool and min(height, width) > 1
@@ -48,6 +53,14 @@ class Conv(nn.Module):
             bias = self.param("bias", nn.initializers.zeros, (self.features,), jnp.float32)
             y += (bias[:, None, None, None] if self.tuned else bias).astype(y.dtype)
         return y
+
+
+def _near_identity(key: jax.Array, shape: tuple[int, ...], dtype: Any) -> jax.Array:
+    size, _, channels, features = shape
+    centre = np.zeros(shape, np.float32)
+    centre[size // 2, size // 2] = np.eye(channels, features)
+    random = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")(key, shape, dtype)
+    return jnp.where(np.arange(features) < channels, centre, random)
 
 
 def _native(x: jax.Array, kernel: jax.Array, stride: int, padding: int, pool: bool) -> jax.Array:
@@ -74,8 +87,7 @@ def _tuned(
     grid = (-(-height // step), -(-width // step))
     windows = Windows(x.shape[1:3], grid, size + (tile - 1) * stride, tile * stride, padding)
 
-    # A CPU has no faster arithmetic for bfloat16, and Winograd's transforms need the precision.
-    patches = extract(windows, x.astype(jnp.float32)).reshape(windows.size**2, channels, -1)
+    patches = extract(windows, x).reshape(windows.size**2, channels, -1)
     y = _winograd(patches, kernel) if winograd else _direct(patches, kernel, tile, stride)
     y = y.reshape(tile, tile, features, *grid, batch)
     if pool:
@@ -94,7 +106,7 @@ def _direct(patches: jax.Array, kernel: jax.Array, tile: int, stride: int) -> ja
     kernel = kernel.transpose(3, 0, 1, 2)
     copies = jnp.stack([jnp.pad(kernel, ((0, 0), i, j, (0, 0))) for i in shifts for j in shifts])
     patches = patches.reshape(-1, patches.shape[-1])
-    return _matmul(copies.reshape(-1, len(patches)), patches)
+    return _matmul(copies.reshape(-1, len(patches)).astype(patches.dtype), patches)
 
 
 def _winograd_transforms() -> tuple[np.ndarray, ...]:
@@ -112,15 +124,19 @@ def _winograd_transforms() -> tuple[np.ndarray, ...]:
 
 
 def _winograd(patches: jax.Array, kernel: jax.Array) -> jax.Array:
-    """4×4 outputs from 6×6 windows, with 36 products over the channels in place of 144."""
+    """4×4 outputs from 6×6 windows, with 36 products over the channels in place of 144.
+
+    Those products are in the type of the patches. The transforms need float32.
+    """
 
     def transform(matrix: np.ndarray, tiles: jax.Array) -> jax.Array:
-        flat = _matmul(jnp.asarray(matrix), tiles.reshape(len(tiles), -1))
+        flat = _matmul(jnp.asarray(matrix), tiles.reshape(len(tiles), -1).astype(jnp.float32))
         return flat.reshape(-1, *tiles.shape[1:])
 
     of_input, of_kernel, of_output = _winograd_transforms()
     kernel = kernel.reshape(9, *kernel.shape[2:]).swapaxes(1, 2)
-    return transform(of_output, _matmul(transform(of_kernel, kernel), transform(of_input, patches)))
+    factors = transform(of_kernel, kernel), transform(of_input, patches)
+    return transform(of_output, _matmul(*(x.astype(patches.dtype) for x in factors)))
 
 
 @jax.custom_vjp

@@ -49,10 +49,9 @@ def adjusted(preset: Preset, experiment: Experiment) -> Preset:
     if experiment.mixup is not None:
         folds = replace(folds, mixup=experiment.mixup)
     if experiment.cosine is not None:
-        folds = replace(folds, optimizer=replace(folds.optimizer, cosine=experiment.cosine))
-        settings = replace(
-            settings, optimizer=replace(settings.optimizer, cosine=experiment.cosine)
-        )
+        schedule = {"cosine": experiment.cosine, "linear": False}
+        folds = replace(folds, optimizer=replace(folds.optimizer, **schedule))
+        settings = replace(settings, optimizer=replace(settings.optimizer, **schedule))
     if backbone is None and (experiment.network or experiment.bfloat16):
         raise InputError(
             "--network and --bfloat16 are for images, not for tables or --preset pretrained."

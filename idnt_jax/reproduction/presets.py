@@ -1,11 +1,15 @@
 """How each data set is trained under each preset."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import flax.linen as nn
 
 from idnt_jax.errors import InputError
+from idnt_jax.methods.changes import changed, flattened
+from idnt_jax.methods.defaults import fast_settings
 from idnt_jax.methods.settings import BaselineSettings, CrossFitting, Settings, TransitionSettings
+from idnt_jax.nets.fast import FastNet
 from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import resnet18, resnet34
 from idnt_jax.nets.small_cnn import SmallCNN
@@ -25,7 +29,28 @@ class Preset:
 
 
 def find_network(name: str, dtype: str) -> nn.Module:
-    return (LeNet5, SmallCNN, resnet18, resnet34)[NETWORKS.index(name)](dtype=dtype)
+    return (LeNet5, SmallCNN, resnet18, resnet34, FastNet)[NETWORKS.index(name)](dtype=dtype)
+
+
+def recorded(preset: Preset) -> dict[str, Any]:
+    """The preset's choices, as config.json and metrics.json hold them."""
+    backbone = preset.backbone
+    network = backbone and {"class": type(backbone).__name__, "dtype": backbone.dtype}
+    return {"network": network, "settings": asdict(preset.settings)}
+
+
+def as_recorded(preset: Preset, config: dict[str, Any]) -> Preset:
+    """The choices that a run began with, which the preset may since have left behind.
+
+    A setting that the record lacks is newer than the run, and its default is what the run had.
+    """
+    backbone, network = preset.backbone, config["network"]
+    if backbone is not None and network:
+        choices = (backbone, *(find_network(name, "float32") for name in NETWORKS))
+        same_class = (net for net in choices if type(net).__name__ == network["class"])
+        backbone = next(same_class, backbone).clone(dtype=network["dtype"])
+    settings = changed(Settings(), flattened(config["settings"]))
+    return replace(preset, backbone=backbone, settings=settings)
 
 
 def find_preset(name: str, dataset: str, item_shape: tuple[int, ...]) -> Preset:
@@ -58,8 +83,8 @@ def _for_images(name: str, dataset: str, item_shape: tuple[int, ...]) -> Preset:
     cpu = presets["cpu"]
     short = replace(
         cpu.settings,
-        epochs=6,
-        warm_up_epochs=4,
+        epochs=cpu.settings.epochs // 2,
+        warm_up_epochs=cpu.settings.epochs // 3,
         augment=False,  # it pays only in longer runs
         cross_fitting=replace(cpu.settings.cross_fitting, rounds=2, round_epochs=2, final_epochs=1),
     )
@@ -124,18 +149,9 @@ def _cifar(hundred: bool) -> dict[str, Preset]:
         transition=replace(TransitionSettings(20, 10, _GENTLE, best_epoch=True), **schedule),  # type: ignore[arg-type]
         cross_fitting=_folds(Optimizer("adam", 1e-3), 4, 20, 40),
     )
-    cpu = Settings(
-        quick,
-        epochs=12,
-        warm_up_epochs=4,
-        augment=True,
-        # This network is too unsure to clear the paper's Ω, and would see only the easy items.
-        transition=replace(_FROZEN, threshold_start=3.0, threshold_end=10.0),
-        cross_fitting=_folds(quick, 4, 3, 4),
-    )
     best = replace(paper, optimizer=quick, cross_fitting=_folds(quick, 4, 30, 100, mixup=True))
     return {
         "paper": Preset(resnet, paper),
-        "cpu": Preset(SmallCNN(), cpu),
+        "cpu": Preset(FastNet(), fast_settings(50_000)),
         "best": Preset(resnet.clone(dtype="bfloat16"), best),
     }

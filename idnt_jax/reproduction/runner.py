@@ -11,7 +11,7 @@ from idnt_jax.datasets.registry import load_dataset
 from idnt_jax.errors import InputError
 from idnt_jax.methods.registry import find_method
 from idnt_jax.reproduction.preparation import adjusted, prepare, settle
-from idnt_jax.reproduction.presets import find_preset
+from idnt_jax.reproduction.presets import as_recorded, find_preset, recorded
 from idnt_jax.reproduction.scoring import score
 from idnt_jax.reproduction.specification import Experiment
 from idnt_jax.run import resuming
@@ -62,11 +62,9 @@ def run_experiment(
         say(f"Warning: {warning}")
     preset = find_preset(experiment.preset, data.name, data.train_x.shape[1:])
     preset = adjusted(preset, experiment)
-    network = preset.backbone and {
-        "class": type(preset.backbone).__name__,
-        "dtype": preset.backbone.dtype,
-    }
-    training = {"network": network, "settings": asdict(preset.settings)}
+    if begun := on_first_host(lambda: resuming.unfinished_config(out)):
+        preset = as_recorded(preset, begun)
+    training = recorded(preset)
     whole_config = asked | training | {"data": identity}
     whole_config["backbone_fields"] = backbone_fields(preset.backbone)
     journal = resuming.open_journal(out, whole_config, REMEDY)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 PRESETS = ("auto", "paper", "cpu", "smoke", "pretrained", "best")
-NETWORKS = ("lenet5", "small-cnn", "resnet18", "resnet34")
+NETWORKS = ("lenet5", "small-cnn", "resnet18", "resnet34", "fast")
 NOISE_LEVELS = ("low", "mid", "high")
 
 

@@ -20,6 +20,7 @@ BUILT_IN = {
     "mlp": "idnt_jax.nets.mlp:MLP",
     "lenet5": "idnt_jax.nets.lenet:LeNet5",
     "small_cnn": "idnt_jax.nets.small_cnn:SmallCNN",
+    "fast": "idnt_jax.nets.fast:FastNet",
     "resnet": "idnt_jax.nets.resnet:ResNet",
     "annotator_heads": "idnt_jax.nets.annotator_heads:AnnotatorHeads",
     "transition": "idnt_jax.nets.transition:TransitionNetwork",

@@ -48,6 +48,12 @@ def check_config(
         raise OtherRunError(refusal)
 
 
+def unfinished_config(folder: Location) -> dict[str, Any] | None:
+    """The configuration that the checkpoints in a checked folder were made with, if it has any."""
+    root = locate(folder)
+    return json.loads((root / CONFIG).read_text())["config"] if _holds_work(root) else None
+
+
 def claim(folder: Location, config: dict[str, Any], remedy: str) -> None:
     """Record the configuration, unless another run has taken the folder meanwhile."""
     check_config(folder, config, remedy)

@@ -5,18 +5,16 @@ import jax.numpy as jnp
 
 from idnt_jax.training.batch import AXIS
 
-PADDING = 4
 
-
-def crop_and_flip(key: jax.Array, images: jax.Array) -> jax.Array:
-    """Shift each image [B, H, W, C] by up to 4 pixels, filling with black, and mirror half.
+def crop_and_flip(key: jax.Array, images: jax.Array, shift: int) -> jax.Array:
+    """Move each image [B, H, W, C] by up to `shift` pixels, filling with black, and mirror half.
 
     The draws are made for the whole batch, so the number of devices does not change them.
     """
-    count, span = len(images), 2 * PADDING + 1
+    count, span = len(images), 2 * shift + 1
     draws = jax.random.randint(key, (jax.lax.axis_size(AXIS), count), 0, 2 * span * span)
     draws = draws[jax.lax.axis_index(AXIS)]
-    padded = jnp.pad(images, ((0, 0), (PADDING, PADDING), (PADDING, PADDING), (0, 0)))
+    padded = jnp.pad(images, ((0, 0), (shift, shift), (shift, shift), (0, 0)))
 
     def one(image: jax.Array, draw: jax.Array) -> jax.Array:
         corner = (draw % span, draw // span % span, 0)

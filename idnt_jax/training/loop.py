@@ -105,7 +105,8 @@ class Trainer:
             states = [x.snapshot(own) for x, own in zip(learners, current, strict=True)]
             return record | {"epoch": epoch + 1, "current": current, "states": states}
 
-        with ProgressBar(stage.name, stage.epochs, saved["epoch"], self.progress) as bar:
+        after = stage.work_after / count
+        with ProgressBar(stage.name, stage.epochs, saved["epoch"], self.progress, after) as bar:
             for epoch in range(saved["epoch"], stage.epochs):
                 began = time.perf_counter()
                 feeds = stage.feed(epoch, current)
@@ -163,7 +164,8 @@ class _Learner:
         self.resident = self.source.values is not None
         # XLA runs convolutions several times slower inside a loop on a CPU.
         self.fused = not (stage.inputs.is_image and jax.default_backend() == "cpu")
-        self.steps = step.compile_steps(stage.objective, stage.augment, self.fused)
+        shift = stage.shift if stage.augment else None
+        self.steps = step.compile_steps(stage.objective, shift, self.fused)
         rows = np.zeros(1, np.int64)
         example, _ = next(chunks.cut(stage.inputs, feed, rows, stage.batch_size, 1, self.resident))
         seed_words = np.random.SeedSequence(self.entropy).generate_state(4)
@@ -204,7 +206,9 @@ class _Learner:
             if isinstance(stage.optimizer, Optimizer):
                 when = epoch + (done + np.arange(length) + 0.5) / self.epoch_steps
                 plan = plan._replace(
-                    rates=stage.optimizer.rates(when, stage.epochs, stage.first_epoch),
+                    rates=stage.optimizer.rates(
+                        when, stage.epochs, stage.first_epoch, stage.later_epochs
+                    ),
                     weight_decay=np.float32(stage.optimizer.weight_decay),
                 )
             plan = step.stack(plan)

@@ -21,20 +21,26 @@ WARM_UP_SHARE = 0.05
 class Optimizer:
     """An optimiser and its schedule. Weight decay acts on parameters named `kernel`."""
 
-    kind: Literal["adam", "adamw", "sgd"] = "adam"
+    kind: Literal["adam", "adamw", "sgd", "muon"] = "adam"
     learning_rate: float = 1e-3
     weight_decay: float = 5e-4
     #: Rise for the first twentieth of each stage, then fall to 0 along a cosine.
     cosine: bool = False
     #: Divide the rate by 10 from this epoch on.
     drop_epoch: int | None = None
+    #: Fall in a straight line to 0 at the end of the run.
+    linear: bool = False
 
-    def rates(self, epoch: np.ndarray, epochs: int, first_epoch: int = 0) -> np.ndarray:
+    def rates(
+        self, epoch: np.ndarray, epochs: int, first_epoch: int = 0, later_epochs: int = 0
+    ) -> np.ndarray:
         """The learning rates at fractional epochs of a stage that lasts `epochs`."""
         rates = np.full(epoch.shape, self.learning_rate)
         if self.cosine:
             progress = epoch / epochs
             rates *= np.minimum(progress / WARM_UP_SHARE, 1) * (1 + np.cos(np.pi * progress)) / 2
+        if self.linear:
+            rates *= 1 - (first_epoch + epoch) / (first_epoch + epochs + later_epochs)
         if self.drop_epoch is not None:
             rates[first_epoch + epoch >= self.drop_epoch] /= 10
         return rates.astype(np.float32)
@@ -86,7 +92,11 @@ class Stage:
     #: An empty sequence holds none, but compiles the step that a masked stage will use again.
     masks: Sequence[Any] | None = None
     batch_size: int = 128
-    #: Crop and flip images at random.
+    #: Flip images at random, and move them by up to `shift` pixels.
     augment: bool = False
-    #: Epochs that came before this stage, for `Optimizer.drop_epoch`.
+    #: The epochs before and after this stage, for the schedules that span a run.
     first_epoch: int = 0
+    later_epochs: int = 0
+    shift: int = 4
+    #: What is left of the run after this stage, in epochs of one learner, for the time left.
+    work_after: float = 0

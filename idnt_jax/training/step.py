@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache, lru_cache, wraps
+from functools import cache, lru_cache, partial, wraps
 from typing import Annotated, Any, NamedTuple
 
 import flax.linen as nn
@@ -18,6 +18,7 @@ from idnt_jax.training.augment import crop_and_flip
 from idnt_jax.training.batch import AXIS, Batch, batch_mean, whole_batch
 from idnt_jax.training.chunks import Chunk
 from idnt_jax.training.inputs import Scaler
+from idnt_jax.training.optimizers import transformation
 from idnt_jax.training.stage import Variables
 
 
@@ -86,25 +87,6 @@ def _per_module(build: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @cache
-def _transformation(kind: str) -> optax.GradientTransformation:
-    """One object a kind, with its rates in the state: a fresh optimiser would retrace the step."""
-
-    def kernels(params: Any) -> Any:
-        return jax.tree.map_with_path(lambda path, _: path[-1].key == "kernel", params)
-
-    def build(learning_rate: float, weight_decay: float) -> optax.GradientTransformation:
-        decay = optax.add_decayed_weights(weight_decay, kernels)
-        parts = {
-            "sgd": (decay, optax.trace(0.9)),
-            "adam": (decay, optax.scale_by_adam()),
-            "adamw": (optax.scale_by_adam(), decay),
-        }
-        return optax.chain(*parts[kind], optax.scale_by_learning_rate(learning_rate))
-
-    return optax.inject_hyperparams(build)(learning_rate=0.0, weight_decay=0.0)
-
-
-@cache
 def _sharding() -> jax.sharding.NamedSharding:
     mesh = jax.sharding.Mesh(np.array(jax.local_devices()), (AXIS,))
     return jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(AXIS))
@@ -145,13 +127,17 @@ def _key(seed: jax.Array) -> jax.Array:
     return jax.random.wrap_key_data(seed, impl="unsafe_rbg")
 
 
-def _batch(source: Source, chunk: Chunk, index: Any, context: Any, key: Any = None) -> Batch:
+def _batch(
+    source: Source,
+    chunk: Chunk,
+    index: Any,
+    context: Any,
+    augment: Callable[..., Any] = jnp.asarray,
+) -> Batch:
     x, weight, targets, annotations = jax.tree.map(lambda array: array[index], chunk)
     if source.values is not None:
         x = source.values.at[x].get(mode="promise_in_bounds")
-    if key is not None:
-        x = crop_and_flip(key, x)
-    return Batch(source.scaler(x), weight, targets, annotations, context)
+    return Batch(source.scaler(augment(x)), weight, targets, annotations, context)
 
 
 def _descend(
@@ -264,7 +250,7 @@ def compile_start(
         return TrainState.create(
             apply_fn=None,
             params=fresh["params"],
-            tx=_transformation(optimizer) if isinstance(optimizer, str) else optimizer,
+            tx=transformation(optimizer) if isinstance(optimizer, str) else optimizer,
             batch_stats=fresh.get("batch_stats", {}),
             loss_sum=jnp.zeros(()),
         ).replace(step=jnp.zeros((), jnp.int32))
@@ -273,13 +259,19 @@ def compile_start(
 
 
 @_per_module
-def compile_steps(objective: nn.Module, augment: bool, fused: bool) -> Callable[..., TrainState]:
-    """(state, source, chunk, plan) -> the state after the next step, or if `fused` after all."""
+def compile_steps(
+    objective: nn.Module, shift: int | None, fused: bool
+) -> Callable[..., TrainState]:
+    """(state, source, chunk, plan) -> the state after the next step, or if `fused` after all.
+
+    Unless `shift` is None, images are flipped and moved by up to that many pixels.
+    """
 
     def step(state: TrainState, source: Source, chunk: Chunk, plan: Plan) -> TrainState:
         index = state.step - plan.first_step
         image_key, dropout_key = jax.random.split(jax.random.fold_in(_key(plan.seed), state.step))
-        batch = _batch(source, chunk, index, plan.context, image_key if augment else None)
+        augment = jnp.asarray if shift is None else partial(crop_and_flip, image_key, shift=shift)
+        batch = _batch(source, chunk, index, plan.context, augment)
 
         def loss(variables: Variables, key: jax.Array) -> Any:
             rngs = {"dropout": key}

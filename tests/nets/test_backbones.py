@@ -1,15 +1,21 @@
-"""LeNet-5, the small CNN and the ResNets."""
+"""The convolutional backbones."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from idnt_jax.nets.fast import FastNet
 from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import ResNet, resnet18, resnet34
 from idnt_jax.nets.small_cnn import SmallCNN
 
-NARROW = [LeNet5(), SmallCNN(widths=(16, 8), hidden=8), ResNet(blocks=(1, 1), width=8)]
+NARROW = [
+    LeNet5(),
+    SmallCNN(widths=(16, 8), hidden=8),
+    ResNet(blocks=(1, 1), width=8),
+    FastNet(widths=(8,)),
+]
 each_backbone = pytest.mark.parametrize("net", NARROW, ids=lambda net: type(net).__name__)
 
 

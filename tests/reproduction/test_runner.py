@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import jax
 import numpy as np
@@ -12,12 +12,14 @@ from idnt_jax.datasets.dataset import Dataset
 from idnt_jax.datasets.simulate import simulate_annotators
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.registry import find_method
+from idnt_jax.methods.settings import Settings
 from idnt_jax.methods.supervised import supervised_stage
+from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import resnet34
 from idnt_jax.nets.small_cnn import SmallCNN
-from idnt_jax.reproduction import script
+from idnt_jax.reproduction import runner, script
 from idnt_jax.reproduction.preparation import adjusted
-from idnt_jax.reproduction.presets import find_preset
+from idnt_jax.reproduction.presets import Preset, find_preset
 from idnt_jax.reproduction.runner import run_experiment
 from idnt_jax.reproduction.specification import PRESETS, Experiment
 from idnt_jax.training.inputs import Inputs
@@ -82,6 +84,28 @@ def test_a_finished_run_does_not_answer_for_other_annotations(tmp_path, monkeypa
     )
     with pytest.raises(idnt.InputError, match=r"data\.labels"):
         run_experiment(experiment, tmp_path)
+
+
+def test_an_interrupted_run_resumes_with_the_choices_that_it_began_with(tmp_path, monkeypatch):
+    x, truth = (
+        np.random.default_rng(0).integers(256, size=(40, 4, 4, 3), dtype="u1"),
+        np.arange(40) % 2,
+    )
+    data = Dataset("tiles", x, truth, x, truth, ("a", "b"))
+    experiment = Experiment("tiles", "low", "mv", "cpu")
+    monkeypatch.setitem(registry.LOADERS, "tiles", lambda _: data)
+    monkeypatch.setenv("IDNT_CHECKPOINT_SECONDS", "0")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(runner, "find_preset", lambda *_: Preset(LeNet5(), Settings(epochs=2)))
+        earlier.setattr(runner, "score", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            run_experiment(experiment, tmp_path)
+    saved = json.loads((tmp_path / "config.json").read_text())
+    del saved["config"]["settings"]["shift"], saved["config"]["backbone_fields"]  # as in version 1
+    (tmp_path / "config.json").write_text(json.dumps(saved))
+    metrics = run_experiment(experiment, tmp_path)
+    assert (metrics["resumed"], metrics["config"]["network"]["class"]) == (True, "LeNet5")
+    assert metrics["config"]["settings"] == asdict(Settings(epochs=2))
 
 
 def test_set_changes_a_run_and_its_folder_and_is_recorded(tmp_path, monkeypatch, capsys):

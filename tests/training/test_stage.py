@@ -13,3 +13,8 @@ def test_the_drop_counts_the_epochs_of_earlier_stages():
     optimizer, when = Optimizer(learning_rate=1.0, drop_epoch=40), np.array([0.5, 19.9, 20.1])
     np.testing.assert_allclose(optimizer.rates(when, 60), [1, 1, 1])
     np.testing.assert_allclose(optimizer.rates(when, 60, first_epoch=20), [1, 1, 0.1])
+
+
+def test_the_straight_line_spans_the_stages_of_a_run():
+    rates = Optimizer(learning_rate=1.0, linear=True).rates(np.array([0, 2]), 2, 3, later_epochs=5)
+    np.testing.assert_allclose(rates, [0.7, 0.5])

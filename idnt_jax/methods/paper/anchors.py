@@ -22,9 +22,13 @@ def select_anchors(log_probs: np.ndarray, threshold: float, share: float) -> np.
 
 def anchor_confusions(crowd: Crowd, anchors: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """How often each answer was given to the anchors of each class, [K, K]. `classes` is [N]."""
-    own, certain = crowd.take(anchors), np.eye(crowd.n_classes, dtype=np.float32)[classes[anchors]]
-    everyone = np.zeros_like(own.annotator)
-    return np.asarray(confusion_counts(certain, own.item, everyone, own.label, 1))[0]
+    own = crowd.take(anchors)
+    return _counts(own, classes[anchors], np.zeros_like(own.annotator), 1)[0]  # type: ignore[no-any-return]
+
+
+def _counts(crowd: Crowd, classes: np.ndarray, group: np.ndarray, n_groups: int) -> np.ndarray:
+    certain = np.eye(crowd.n_classes, dtype=np.float32)[classes]
+    return np.asarray(confusion_counts(certain, crowd.item, group, crowd.label, n_groups))
 
 
 def error_rate(crowd: Crowd, anchors: np.ndarray, classes: np.ndarray) -> float:
@@ -36,3 +40,11 @@ def error_rate(crowd: Crowd, anchors: np.ndarray, classes: np.ndarray) -> float:
 def log_confusions(crowd: Crowd, anchors: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """The log share of each answer by class [K, K] among the anchors, smoothed."""
     return normalise(np.log(anchor_confusions(crowd, anchors, classes) + 1))
+
+
+def annotator_log_confusions(crowd: Crowd, anchors: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The same for each annotator [R, K, K], whose every row starts from K answers of the crowd."""
+    own, pooled = crowd.take(anchors), np.exp(log_confusions(crowd, anchors, classes))
+    counts = _counts(own, classes[anchors], own.annotator, crowd.n_annotators)
+    counts = counts + crowd.n_classes * pooled
+    return np.log(counts / counts.sum(2, keepdims=True))  # type: ignore[no-any-return]

@@ -8,9 +8,10 @@ import numpy as np
 from idnt_jax.core.lrt import margin_test, threshold_schedule
 from idnt_jax.crowd import MISSING
 from idnt_jax.methods.ensemble import Ensemble, log_probs
-from idnt_jax.methods.logspace import mean_loss, normalise
+from idnt_jax.methods.logspace import mean_loss
 from idnt_jax.methods.paper.anchors import error_rate, select_anchors
-from idnt_jax.methods.paper.transition_model import fit_transition_model
+from idnt_jax.methods.paper.rounds import fit_in_rounds
+from idnt_jax.methods.paper.transition_model import fit_transition_model, fitted
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.sizes import annotations_per_batch, check_size
 from idnt_jax.methods.supervised import CrossEntropy, supervised_stage
@@ -28,6 +29,8 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     check_size(
         per_class * crowd.n_classes, "a transition model for this many annotators and classes"
     )
+    if settings.transition.rounds:
+        return fit_in_rounds(problem, trainer)
     problem = _as_begun(problem, trainer)
     warm_up = supervised_stage(
         problem, "warm-up", problem.majority, epochs=settings.warm_up_epochs, start=({}, {})
@@ -51,15 +54,7 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
 
     corrected = trainer.run(correction_stage(problem, warmed, likelihood, errors))
     classifier = Ensemble.of(net, corrected)
-    log_prior = trainer.remember("prior", lambda: classifier.log_probs(inputs))
-    facts = {
-        "anchors": len(anchors),
-        "anchors_per_class": np.bincount(classes[anchors], minlength=crowd.n_classes).tolist(),
-        "estimated_error_rate": errors,
-        "kept_weights": model.kept_weights,
-    }
-    posterior, effects = normalise(log_prior + likelihood), model.effects(net.backbone, warmed[0])
-    return Fit(posterior, classifier, model.log_transition, log_prior, facts, effects=effects)
+    return fitted(problem, trainer, classifier, model, warmed[0], likelihood, anchors, classes)
 
 
 def _as_begun(problem: Problem, trainer: Trainer) -> Problem:

@@ -12,11 +12,11 @@ from idnt_jax.core import transition
 from idnt_jax.core.posterior import log_posterior
 from idnt_jax.core.priors import SpikeAndSlab
 from idnt_jax.crowd import MISSING, Crowd
-from idnt_jax.methods.ensemble import learnt_features, part
+from idnt_jax.methods.ensemble import Ensemble, learnt_features, part
 from idnt_jax.methods.item_effects import ItemEffects, Member, Psi
-from idnt_jax.methods.logspace import mean_loss
-from idnt_jax.methods.paper.anchors import log_confusions
-from idnt_jax.methods.problem import Problem
+from idnt_jax.methods.logspace import mean_loss, normalise
+from idnt_jax.methods.paper.anchors import error_rate, log_confusions
+from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.sparsity import fit_sparse
 from idnt_jax.nets.transition import TransitionNetwork
 from idnt_jax.training.batch import AXIS, Batch
@@ -35,6 +35,8 @@ class TransitionPosterior(nn.Module):
     prior: SpikeAndSlab
     #: Give ψ₂ a constant component, whose coefficients "C" [K, K] have a flat prior.
     intercept: bool = False
+    #: Add each annotator's counted log τ, `batch.context["tables"]` [R, K, K], to the logits.
+    tables: bool = False
 
     def setup(self) -> None:
         shape, zeros = (self.n_classes, self.psi.width), nn.initializers.zeros
@@ -59,9 +61,10 @@ class TransitionPosterior(nn.Module):
 
     def __call__(self, batch: Batch) -> jax.Array:
         given = batch.annotations
-        rows = transition.answer_log_probs(
-            *self._arguments(batch), batch.targets["class"][given.row]
-        )
+        classes = batch.targets["class"][given.row]
+        rows = transition.answer_log_probs(*self._arguments(batch), classes)
+        if self.tables:
+            rows = jax.nn.log_softmax(rows + batch.context["tables"][given.annotator, classes])
         # This device's answers stand in for all the anchors', and the devices are then averaged.
         anchors = batch.context["anchors"]
         scale = anchors * jax.lax.axis_size(AXIS) / jax.lax.psum(batch.weight.sum(), AXIS)
@@ -77,7 +80,8 @@ class TransitionPosterior(nn.Module):
 
     def log_likelihood(self, batch: Batch) -> jax.Array:
         given = batch.annotations
-        terms = transition.annotation_log_likelihood(*self._arguments(batch), given.label)
+        tables = batch.context["tables"][given.annotator] if self.tables else 0.0
+        terms = transition.annotation_log_likelihood(*self._arguments(batch), given.label, tables)
         return jax.ops.segment_sum(terms * given.weight[:, None], given.row, len(batch.x))
 
     def log_transition(self, batch: Batch) -> jax.Array:
@@ -86,7 +90,11 @@ class TransitionPosterior(nn.Module):
         def one(weights: jax.Array, psi1: jax.Array, psi2: jax.Array) -> jax.Array:
             return transition.transition_log_probs(weights[None], by_class, psi1, psi2)[0]
 
-        return jax.vmap(one)(self.annotator_weights[batch.targets["annotator"]], *psi)
+        annotator = batch.targets["annotator"]
+        log_tau = jax.vmap(one)(self.annotator_weights[annotator], *psi)
+        if self.tables:
+            return jax.nn.log_softmax(log_tau + batch.context["tables"][annotator])
+        return log_tau
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,14 +105,16 @@ class TransitionModel:
     variables: Variables
     inputs: Inputs
     kept_weights: float
+    #: Each annotator's counted log τ, if the module adds them.
+    tables: np.ndarray | None = None
 
     def log_likelihood(self, crowd: Crowd) -> np.ndarray:
         """Σ_r log τ(x)[r, k, ỹ_r] for every item and class, [N, K]."""
-        feed = Feed(np.arange(crowd.n_items), crowd=crowd)
+        feed = Feed(np.arange(crowd.n_items), crowd=crowd, context={"tables": self.tables})
         return evaluate(self.module, self.variables, self.inputs, feed, "log_likelihood")  # type: ignore[no-any-return]
 
     def log_transition(self, rows: np.ndarray, annotators: np.ndarray) -> np.ndarray:
-        inputs, feed = pairs_feed(self.inputs, rows, annotators)
+        inputs, feed = pairs_feed(self.inputs, rows, annotators, {"tables": self.tables})
         return evaluate(self.module, self.variables, inputs, feed, "log_transition")  # type: ignore[no-any-return]
 
     def effects(self, backbone: nn.Module, warmed: Variables) -> ItemEffects:
@@ -114,7 +124,10 @@ class TransitionModel:
             return ItemEffects(Psi(psi), [Member.of(self.variables)])
         frozen = part(warmed, "net", "backbone", under=("frozen",))
         frozen["params"] = frozen.get("params", {}) | {"scaler": self.inputs.scaler._asdict()}
-        return ItemEffects(Psi(psi, backbone), [Member.of(self.variables, frozen)])
+        member = Member.of(self.variables, frozen)
+        if self.tables is not None:
+            member = member._replace(intercepts=self.tables)
+        return ItemEffects(Psi(psi, backbone), [member])
 
 
 def pairs_feed(
@@ -134,34 +147,42 @@ def fit_transition_model(
     anchors: np.ndarray,
     classes: np.ndarray,
     held_out: np.ndarray | None = None,
+    features: np.ndarray | None = None,
+    tables: np.ndarray | None = None,
+    suffix: str = "",
 ) -> TransitionModel:
     """Steps 3 and 4 of Algorithm 1. `anchors` are rows, and `classes` [N] holds their classes.
 
     `held_out` are further anchors, whose answers then choose the epoch that is pruned.
+    Given the trunk's `features`, the trunk is frozen. `tables` [R, K, K] are fixed intercepts.
     """
     settings, crowd = problem.settings.transition, problem.crowd
-    if settings.frozen_trunk:
-        inputs = Inputs.standardised(learnt_features(problem.net, warmed, problem.inputs))
+    if features is None and settings.frozen_trunk:
+        features = learnt_features(problem.net, warmed, problem.inputs)
+    intercept = features is not None and tables is None
+    if features is not None:
+        inputs, trunk = Inputs.standardised(features), None
         # These features tell little but the class, so A ψ₁(x) would learn the answer from x and
         # leave k unused. An intercept that already explains it leaves them only the remainder.
-        trunk, start = None, {"params": {"C": log_confusions(crowd, anchors, classes)}}
+        start = {"params": {"C": log_confusions(crowd, anchors, classes)}} if intercept else {}
     else:
         inputs, trunk = problem.inputs, problem.net.backbone
         start = part(warmed, "net", "backbone", under=("psi", "trunk"))
     psi = TransitionNetwork(trunk, settings.width)
     module = TransitionPosterior(
-        psi, crowd.n_annotators, crowd.n_classes, settings.prior, settings.frozen_trunk
+        psi, crowd.n_annotators, crowd.n_classes, settings.prior, intercept, tables is not None
     )
-    feed = Feed(anchors, {"class": classes}, crowd, {"anchors": np.float32(len(anchors))})
+    context = {"anchors": np.float32(len(anchors)), "tables": tables}
+    feed = Feed(anchors, {"class": classes}, crowd, context)
 
     def validate(epoch: int, learners: list[Variables]) -> list[float]:
         assert held_out is not None
-        unseen = Feed(held_out, crowd=crowd)
+        unseen = Feed(held_out, crowd=crowd, context=context)
         likelihood = evaluate(module, learners[0], inputs, unseen, "log_likelihood")
         return [mean_loss(likelihood, classes[held_out])]
 
     stage = problem.stage(
-        "transition",
+        f"transition{suffix}",
         module,
         inputs=inputs,
         optimizer=settings.optimizer,
@@ -180,4 +201,28 @@ def fit_transition_model(
         settings.tuning_epochs,
         settings.anneal,
     )
-    return TransitionModel(module, variables, inputs, kept)
+    return TransitionModel(module, variables, inputs, kept, tables)
+
+
+def fitted(
+    problem: Problem,
+    trainer: Trainer,
+    classifier: Ensemble,
+    model: TransitionModel,
+    teacher: Variables,
+    likelihood: np.ndarray,
+    anchors: np.ndarray,
+    classes: np.ndarray,
+) -> Fit:
+    """The finished classifier as the prior, and τ as it was fitted on `teacher`'s anchors."""
+    crowd = problem.crowd
+    log_prior = trainer.remember("prior", lambda: classifier.log_probs(problem.inputs))
+    facts = {
+        "anchors": len(anchors),
+        "anchors_per_class": np.bincount(classes[anchors], minlength=crowd.n_classes).tolist(),
+        "estimated_error_rate": error_rate(crowd, anchors, classes),
+        "kept_weights": model.kept_weights,
+    }
+    posterior = normalise(log_prior + likelihood)
+    effects = model.effects(problem.net.backbone, teacher)
+    return Fit(posterior, classifier, model.log_transition, log_prior, facts, effects=effects)
