@@ -12,6 +12,8 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +34,7 @@ from workloads import Job, Timing
 Call = tuple[Any, ...]
 #: Rounding may move an item that sits on the threshold.
 MAX_DIFFERENT_LABELS = 1e-3
-LOSS_TOLERANCE = 2e-3
+LOSS_TOLERANCE, BFLOAT16_TOLERANCE = 2e-3, 5e-2
 
 
 class Work(NamedTuple):
@@ -40,6 +42,8 @@ class Work(NamedTuple):
     #: By a suffix for the title.
     ours: dict[str, Call]
     peers: dict[str, Call]
+    #: If set, the one row is our first call against the fastest peer, which takes this name.
+    fastest: str = ""
 
 
 def _layouts(*call: object) -> dict[str, Call]:
@@ -47,8 +51,18 @@ def _layouts(*call: object) -> dict[str, Call]:
 
 
 def _step(title: str, net: str) -> Work:
-    ours: dict[str, Call] = {"": ("speed_ours:training", net)}
-    return Work(f"{title} training step", ours, _layouts("speed_torch:training", net))
+    """Ours is first as the presets run it. Emulated bfloat16 is far slower, so it is left out."""
+    flags = Path("/proc/cpuinfo")
+    native = not flags.exists() or "bf16" in flags.read_text()
+    dtypes = ("float32", "bfloat16")[: 1 + native]
+    ours: dict[str, Call] = {dtype: ("speed_ours:training", net, dtype) for dtype in dtypes}
+    peers: dict[str, Call] = {
+        f"{dtype}{', channels last' * last}{', compiled' * compiled}": (
+            ("speed_torch:training", net, last, dtype, compiled)
+        )
+        for dtype, last, compiled in product(dtypes, (False, True), (False, True))
+    }
+    return Work(f"{title} training step", ours, peers, "PyTorch, fastest")
 
 
 def _test(classes: int) -> Work:
@@ -61,6 +75,7 @@ def _test(classes: int) -> Work:
 
 
 ROWS = {
+    "fast": _step("fast", "fast"),
     "lenet": _step("LeNet-5", "lenet"),
     "resnet": _step("ResNet-18", "resnet"),
     "correction": Work(
@@ -107,10 +122,12 @@ def serve(path: Path) -> None:
     path.write_bytes(pickle.dumps((timing, own_peak_bytes())))
 
 
-def check_agreement(ours: np.ndarray, theirs: np.ndarray) -> None:
+def check_agreement(
+    ours: np.ndarray, theirs: np.ndarray, tolerance: float = LOSS_TOLERANCE
+) -> None:
     """Losses must be close, and labels all but identical."""
     if ours.dtype.kind == "f":
-        np.testing.assert_allclose(ours, theirs, rtol=LOSS_TOLERANCE)
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance)
         return
     assert len(np.unique(ours)) > 2, "too few different labels to compare"
     different = (ours != theirs).mean()
@@ -129,33 +146,49 @@ def our_cells(ours: Measured, rates: np.ndarray) -> dict[str, str]:
     }
 
 
+def _measure_peers(work: Work, job: Job, reference: Timing) -> dict[str, Measured | ChildError]:
+    peers: dict[str, Measured | ChildError] = {}
+    for name, call in work.peers.items():
+        try:
+            peers[name] = peer = in_child(call, replace(job, given=reference.handed_over))
+        except ChildError as error:
+            peers[name] = error
+        else:
+            tolerance = BFLOAT16_TOLERANCE if "bfloat16" in call else LOSS_TOLERANCE
+            check_agreement(reference.answer, peer.timing.answer, tolerance)
+    return peers
+
+
+def _cell(side: Measured | ChildError) -> str:
+    return side.time_cell if isinstance(side, Measured) else f"failed: {side}"
+
+
 def compare(work: Work, job: Job, rates: np.ndarray, notes: list[str]) -> Iterator[dict[str, str]]:
     ours = {suffix: in_child(call, job) for suffix, call in work.ours.items()}
-    reference = next(iter(ours.values())).timing
-    if reference.note:
-        notes.append(f"{work.title}: {reference.note}")
-    for name, call in work.peers.items():
-        peer, failure = None, ""
-        try:
-            peer = in_child(call, replace(job, given=reference.handed_over))
-        except ChildError as error:
-            failure = f"failed: {error}"
-        for suffix, us in ours.items():
-            row = {
-                "Work": work.title + suffix,
-                "Ours": us.time_cell,
-                "Peer": name,
-                "Its time": failure,
+    first = next(iter(ours.values()))
+    peers = _measure_peers(work, job, first.timing)
+    if first.timing.note:
+        notes.append(f"{work.title}: {first.timing.note}")
+    if work.fastest:
+        own, theirs = ("; ".join(f"{k} {_cell(v)}" for k, v in s.items()) for s in (ours, peers))
+        notes.append(f"{work.title}. Ours: {own}. The peer's settings: {theirs}.")
+        best = min(peers.values(), key=lambda p: p.seconds.wall if isinstance(p, Measured) else inf)
+        ours, peers = {"": first}, {work.fastest: best}
+    for (name, peer), (suffix, us) in product(peers.items(), ours.items()):
+        row = {
+            "Work": work.title + suffix,
+            "Ours": _cell(us),
+            "Peer": name,
+            "Its time": _cell(peer),
+        }
+        if isinstance(peer, Measured):
+            check_agreement(us.timing.answer, first.timing.answer)
+            row |= {
+                "Ratio": f"{rounded(peer.seconds.wall / us.seconds.wall)}×",
+                "In CPU time": f"{rounded(peer.seconds.cpu / us.seconds.cpu)}×",
+                "Peak GB, ours / its": f"{us.peak_gb:.2f} / {peer.peak_gb:.2f}",
             }
-            if peer:
-                check_agreement(us.timing.answer, peer.timing.answer)
-                row |= {
-                    "Its time": peer.time_cell,
-                    "Ratio": f"{rounded(peer.seconds.wall / us.seconds.wall)}×",
-                    "In CPU time": f"{rounded(peer.seconds.cpu / us.seconds.cpu)}×",
-                    "Peak GB, ours / its": f"{us.peak_gb:.2f} / {peer.peak_gb:.2f}",
-                }
-            yield row | our_cells(us, rates)
+        yield row | our_cells(us, rates)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -17,6 +17,7 @@ from idnt_jax.core.lrt import bulk_test
 from idnt_jax.crowd import MISSING
 from idnt_jax.datasets.registry import load_dataset
 from idnt_jax.datasets.simulate import simulate_annotators
+from idnt_jax.methods.defaults import MUON
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.paper.anchors import error_rate, select_anchors
 from idnt_jax.methods.paper.recipe import correction_stage
@@ -25,6 +26,7 @@ from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import Settings, TransitionSettings
 from idnt_jax.methods.supervised import CrossEntropy, supervised_stage
 from idnt_jax.nets.classifier import Classifier
+from idnt_jax.nets.fast import FastNet
 from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import resnet18
 from idnt_jax.training.allocator import keep_large_buffers
@@ -34,6 +36,7 @@ from idnt_jax.training.loop import Trainer
 from idnt_jax.training.stage import Feed, Optimizer, Stage, Variables
 
 SGD = Optimizer("sgd", workloads.LEARNING_RATE, weight_decay=0.0)
+NETWORKS: dict[str, Any] = {"lenet": LeNet5, "resnet": resnet18, "fast": FastNet}
 CACHE_LINE = 64
 
 
@@ -64,15 +67,13 @@ def _flops(net: nn.Module, variables: Variables, x: np.ndarray, train: bool) -> 
     return float((lowered.cost_analysis() or {}).get("flops", 0))
 
 
-def training(name: str, job: Job) -> Timing:
+def training(name: str, dtype: str, job: Job) -> Timing:
     """A lap is a whole epoch of the Trainer, so it includes the loop's own overheads."""
     keep_large_buffers()  # as the commands do
     x, label = workloads.training_batch(name, job.quick)
     laps, steps = workloads.training_laps(name, job.quick)
-    net, checked = (
-        Classifier(LeNet5() if name == "lenet" else resnet18(), 10),
-        workloads.CHECKED_STEPS,
-    )
+    net, checked = Classifier(NETWORKS[name](dtype=dtype), 10), workloads.CHECKED_STEPS
+    optimizer = replace(MUON, linear=False) if name == "fast" else SGD
     inputs, marks = Inputs(x, Scaler.identity(x.shape[-1])), []
 
     def feed(epoch: int, learners: list[Variables]) -> list[Feed]:
@@ -80,7 +81,7 @@ def training(name: str, job: Job) -> Timing:
         rows = np.tile(np.arange(len(x)), 1 if epoch < checked else steps)
         return [Feed(rows, {"label": label})]
 
-    stage = Stage("steps", CrossEntropy(net), inputs, SGD, 1, feed, batch_size=len(x))
+    stage = Stage("steps", CrossEntropy(net), inputs, optimizer, 1, feed, batch_size=len(x))
     start = Trainer().run(stage)
     first_call, trainer = Seconds.now().since(marks.pop()).wall, Trainer()
     trainer.run(replace(stage, epochs=checked + laps, start=start))

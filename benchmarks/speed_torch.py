@@ -11,6 +11,8 @@ from speed_numpy import loop_test
 from torch import nn
 from workloads import Job, Timing, repeat
 
+from idnt_jax.training.allocator import keep_large_buffers
+
 Params = dict[str, Any]
 
 
@@ -18,8 +20,11 @@ def _layers(params: Params) -> list[Params]:
     """Flax's layers in the order of our PyTorch twins, where BatchNorm_i follows Conv_i."""
 
     def place(name: str) -> tuple[bool, int, bool]:
-        return name.startswith("dense"), int(name.rpartition("_")[2]), name.startswith("Batch")
+        number, norm = int(name.rpartition("_")[2]), name.startswith("Batch")
+        return name.startswith("dense"), number - (norm and whitened), norm
 
+    # The whitening's BatchNorm is the first, and has no parameters.
+    whitened = "BatchNorm_0" not in params
     return [params[name] for name in sorted(params, key=place)]
 
 
@@ -28,7 +33,7 @@ def _load(net: nn.Module, layers: list[Params]) -> nn.Module:
     channels = 1
     modules = [module for module in net.modules() if list(module.parameters(recurse=False))]
     for module, layer in zip(modules, layers, strict=True):
-        weight = layer["kernel" if "kernel" in layer else "scale"]
+        weight = layer.get("kernel", layer.get("scale", np.ones_like(layer.get("bias"))))
         if weight.ndim == 4:
             weight, channels = weight.transpose(3, 2, 0, 1), weight.shape[3]
         elif weight.ndim == 2:
@@ -41,7 +46,9 @@ def _load(net: nn.Module, layers: list[Params]) -> nn.Module:
 
 
 def _classifier(name: str, params: Params, layout: torch.memory_format) -> nn.Module:
-    net = torch_nets.lenet5() if name == "lenet" else torch_nets.resnet18()
+    net = {"lenet": torch_nets.lenet5, "resnet": torch_nets.resnet18, "fast": torch_nets.fast}[
+        name
+    ]()
     return _in_layout(_load(net, [*_layers(params["backbone"]), params["head"]]), layout)
 
 
@@ -53,16 +60,23 @@ def _images(x: np.ndarray, layout: torch.memory_format) -> torch.Tensor:
     return torch.from_numpy(x).permute(0, 3, 1, 2).clone(memory_format=layout)
 
 
-def _step_of(net: nn.Module) -> Any:
-    sgd = torch.optim.SGD(net.parameters(), workloads.LEARNING_RATE, workloads.MOMENTUM)
-    return torch_nets.training_step(net, sgd)
+def _optimisers(net: nn.Module, muon: bool = False) -> list[torch.optim.Optimizer]:
+    if not muon:
+        rate, momentum = workloads.LEARNING_RATE, workloads.MOMENTUM
+        return [torch.optim.SGD(net.parameters(), rate, momentum, fused=True)]
+    free = [weights for weights in net.parameters() if weights.requires_grad]
+    kernels, rest = ([w for w in free if (w.ndim == 4) == wanted] for wanted in (True, False))
+    return [torch_nets.Muon(kernels, 0.1), torch.optim.Adam(rest, 0.02, fused=True)]
 
 
-def training(name: str, channels_last: bool, job: Job) -> Timing:
+def training(name: str, channels_last: bool, dtype: str, compiled: bool, job: Job) -> Timing:
+    keep_large_buffers()  # which helps PyTorch as it does us
     layout = torch.channels_last if channels_last else torch.contiguous_format
     x, label = workloads.training_batch(name, job.quick)
     batch = _images(x, layout), torch.from_numpy(label).long()
-    step = _step_of(_classifier(name, job.given["params"], layout))
+    net = _classifier(name, job.given["params"], layout)
+    forward = torch.compile(net) if compiled else net
+    step = torch_nets.training_step(forward, _optimisers(net, name == "fast"), dtype == "bfloat16")
     losses = [float(step(*batch)) for _ in range(workloads.CHECKED_STEPS)]
     laps, steps = workloads.training_laps(name, job.quick)
     return Timing(
@@ -95,7 +109,10 @@ def correction(channels_last: bool, job: Job) -> Timing:
     x, answers = _images(given["x"], layout), given["answers"]
     pair = [_classifier("lenet", params, layout) for params in given["pair"]]
     transition = _in_layout(_Transition(given["transition"]), layout)
-    steps, labels = [_step_of(net) for net in pair], np.empty((2, len(x)), np.int64)
+    steps, labels = (
+        [torch_nets.training_step(net, _optimisers(net)) for net in pair],
+        np.empty((2, len(x)), np.int64),
+    )
 
     start = Seconds.now()
     with torch.inference_mode():

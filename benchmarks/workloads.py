@@ -10,7 +10,7 @@ import numpy as np
 from measuring import Seconds, timed
 from simulated import Simulated, Size, simulate
 
-BATCH = 128
+BATCH, FAST_BATCH = 128, 256
 LEARNING_RATE, MOMENTUM = 0.01, 0.9
 #: Steps on one batch, from the same weights, whose losses the two sides must share.
 CHECKED_STEPS = 2
@@ -48,7 +48,7 @@ def repeat(work: Callable[[], object], repeats: int, units: int = 1) -> list[Sec
 
 def training_batch(net: str, quick: bool) -> tuple[np.ndarray, np.ndarray]:
     """Random NHWC images and their labels."""
-    rng, size = np.random.default_rng(0), 8 if quick else BATCH
+    rng, size = np.random.default_rng(0), 8 if quick else FAST_BATCH if net == "fast" else BATCH
     side = 28 if net == "lenet" else 8 if quick else 32
     images = rng.standard_normal((size, side, side, 1 if net == "lenet" else 3), np.float32)
     return images, rng.integers(10, size=size, dtype=np.int32)
@@ -56,7 +56,7 @@ def training_batch(net: str, quick: bool) -> tuple[np.ndarray, np.ndarray]:
 
 def training_laps(net: str, quick: bool) -> tuple[int, int]:
     """How many laps to time, and the steps in each."""
-    return (2, 1) if quick else (7, 40) if net == "lenet" else (3, 1)
+    return (2, 1) if quick else {"lenet": (7, 40), "fast": (5, 4), "resnet": (3, 1)}[net]
 
 
 def batches_to_test(classes: int, quick: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
