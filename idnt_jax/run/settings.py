@@ -21,8 +21,8 @@ class Settings:
 
     Attributes:
         optimizer: The classifiers' optimiser: any of Optax's, or a dict that describes a built-in
-            one by `kind`, `learning_rate`, `weight_decay`, `cosine` and `drop_epoch`. Each stage
-            starts it afresh, so an Optax schedule counts the steps of one stage.
+            one by `kind`, `learning_rate`, `weight_decay`, `cosine`, `linear` and `drop_epoch`.
+            Each stage starts it afresh, so an Optax schedule counts the steps of one stage.
         epochs: A classifier's epochs over all stages. `idnt-cf` shares them among its rounds.
         warm_up_epochs: How many of `epochs` a method with a warm-up spends on it.
         batch_size: The items in a step, over all devices.
@@ -31,6 +31,8 @@ class Settings:
         transition: The group for `idnt`'s transition network, with its `prior` and `optimizer`.
         cross_fitting: The group for `idnt-cf`'s folds and rounds.
         baselines: The group for the comparison methods' own settings.
+        shift: The most pixels by which `augment` moves an image.
+        mirrored: With `augment`, predict the mean for an image and its mirror image.
 
     Example:
         >>> import optax
@@ -49,6 +51,8 @@ class Settings:
     transition: Mapping[str, Any] | None = None
     cross_fitting: Mapping[str, Any] | None = None
     baselines: Mapping[str, Any] | None = None
+    shift: int | None = None
+    mirrored: bool | None = None
 
     def __post_init__(self) -> None:
         check_changes(changes_in(self))

@@ -9,7 +9,7 @@ M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
 def keep_large_buffers() -> None:
     """Have glibc reuse a step's large temporaries instead of returning them to the system.
 
-    Mapping them afresh on every step costs a convolutional network about 30% in page faults.
+    Mapping them afresh on every step costs a convolutional network up to a quarter of its time.
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
