@@ -17,6 +17,8 @@ from idnt_jax.wording import counted
 MODEL_BASED = "model-based: they hold if the fitted model is right, and are not a guarantee"
 #: How many flagged annotators a sentence names.
 MAX_NAMED = 5
+#: The chance that an interval misses, or that luck passes for a difference.
+RISK = 0.05
 
 
 def facts(findings: Findings) -> dict[str, Any]:
@@ -139,6 +141,20 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
 
 
+def who_did_better(check: dict[str, float]) -> str:
+    """By a sign test on the gold items that only the model, or only the vote, got right."""
+    from scipy.special import bdtr
+
+    if check["model_right"] == check["vote_right"]:
+        return "they are level"
+    winner = "model" if check["model_right"] > check["vote_right"] else "vote"
+    # Older saved runs lack these counts.
+    wins = [round(check.get(f"only_{who}_right", 0)) for who in ("model", "vote")]
+    if 2 * bdtr(min(wins), sum(wins), 0.5) > RISK:
+        return f"the {winner} did better, though a gap of that size could be luck"
+    return f"the {winner} did better, by more than luck explains"
+
+
 def estimate(share: float) -> str:
     """A percentage for a sentence, which is never certain."""
     return percent(min(share, 0.999)).replace(">", "over ").replace("<", "under ")
@@ -205,12 +221,10 @@ def _copiers(known: dict[str, Any]) -> str:
 
 
 def _against_the_vote(check: dict[str, float]) -> str:
-    model, vote = check["model_right"], check["vote_right"]
-    verdict = "the model did better" if model > vote else "the vote did better"
     return (
-        f"Of {counted(check['n_items'], 'gold item')}, each left out of the counts, the model "
-        f"got {model:,} right and the majority vote {vote:,.10g}: "
-        f"{'they are level' if model == vote else verdict}."
+        f"Of {counted(check['n_items'], 'gold item')}, each left out of the counts, the model got "
+        f"{check['model_right']:,} right and the majority vote {check['vote_right']:,.10g}: "
+        f"{who_did_better(check)}."
     )
 
 

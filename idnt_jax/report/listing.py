@@ -15,6 +15,7 @@ from idnt_jax.crowd import MISSING
 from idnt_jax.findings.findings import Findings
 from idnt_jax.readers.fields import item_texts
 from idnt_jax.readers.labels import match_classes
+from idnt_jax.readers.tables.header import is_number
 from idnt_jax.readers.tables.spreadsheet import escape
 from idnt_jax.report.charts import shortened
 
@@ -133,17 +134,21 @@ def _evidence(findings: Findings, item: int) -> dict[str, Any]:
 
 
 def _fields(findings: Findings) -> tuple[dict[str, Any], list[str]]:
-    """The items' own columns, and the names of those that hold classes, which an audit hides."""
+    """The items' own columns, and the names of those that an audit must hide."""
     crowd = findings.crowd
     if crowd.fields is None:
         return {}, []
     columns = {str(name): column for name, column in crowd.fields.iloc[:, :MAX_FIELDS].items()}
-    answers = []
-    for name, column in columns.items():
-        sample = [text for text in map(str, column.dropna()[:200]) if text]
-        if 2 * np.sum(match_classes(sample, crowd.classes) != MISSING) > len(sample):
-            answers.append(name)
-    return {name: column.array for name, column in columns.items()}, answers
+    hidden = [name for name, column in columns.items() if _may_tell(column, crowd.classes)]
+    return {name: column.array for name, column in columns.items()}, hidden
+
+
+def _may_tell(column: pd.Series, classes: np.ndarray) -> bool:
+    """Whether it could be someone's label or score: numbers, recurring values or class names."""
+    sample = [text for text in map(str, column.dropna()[:200]) if text]
+    repeats = len(sample) - len(set(sample))
+    names = int(np.sum(match_classes(sample, classes) != MISSING))
+    return 2 * max(sum(map(is_number, sample)), repeats, names) >= len(sample)
 
 
 def _verdicts(findings: Findings, known: np.ndarray) -> list[tuple[str, int]]:

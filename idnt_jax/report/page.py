@@ -52,6 +52,7 @@ def render_page(findings: Findings, command: Sequence[str] = ()) -> str:
         style=assets.style(),
         verdict=verdict(findings, known),
         data=listing.listing(findings) | {"command": next_commands(command)},
+        question=_question(findings.crowd),
         max_images=listing.MAX_IMAGES,
         classes=_class_rows(findings),
         annotators=[
@@ -100,6 +101,11 @@ def _environment() -> jinja2.Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
+
+
+def _question(crowd: Crowd) -> str | None:
+    """What the annotators were asked, where their file held several questions or tags."""
+    return crowd.question if crowd.tag is None else f"Does the tag “{crowd.tag}” apply?"
 
 
 def _estimated(share: float | None) -> str:

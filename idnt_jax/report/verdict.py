@@ -7,11 +7,8 @@ from typing import Any
 
 from idnt_jax.findings.findings import Findings
 from idnt_jax.methods.calibration import MIN_GOLD
-from idnt_jax.report.facts import estimate, percent
+from idnt_jax.report.facts import RISK, estimate, percent, who_did_better
 from idnt_jax.wording import counted
-
-#: The chance that an interval misses, or that luck passes for a difference.
-RISK = 0.05
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,8 @@ def _trust(findings: Findings, known: dict[str, Any], checked: bool) -> str:
         sentence = f"The model accepts {n_own:,}{' more' * bool(n_fixed)}"
         if findings.guarantee is None:
             hedge = "" if checked else "by its own estimate "
-            sentence += f", and {hedge}{estimate(known['estimated_precision'])} of those are right"
+            share = estimate(known["estimated_precision"])
+            sentence += f", and {hedge}{share} of those should be right"
         sentences.append(f"{sentence}.")
     elif waiting:
         sentences.append(f"The model is not sure enough of any{' other' * bool(n_fixed)} label.")
@@ -72,18 +70,10 @@ def _vote(known: dict[str, Any], checked: bool) -> str:
     )
     if not (checked and check):
         return f"{opening} Only an audit can show whether such changes are for the better."
-    from scipy.stats import binomtest
-
-    ours, theirs = (round(check.get(f"only_{who}_right", 0)) for who in ("model", "vote"))
-    if check["model_right"] == check["vote_right"]:
-        outcome = "They are level."
-    elif not ours + theirs or binomtest(ours, ours + theirs).pvalue > RISK:
-        outcome = "A gap of that size could be luck."
-    else:
-        outcome = f"The {'model' if ours > theirs else 'vote'} is clearly the better of the two."
     return (
         f"{opening} On {counted(check['n_items'], 'audited item')} the model got "
-        f"{check['model_right']:,} right and the vote {check['vote_right']:,.10g}. {outcome}"
+        f"{check['model_right']:,} right and the vote {check['vote_right']:,.10g}: "
+        f"{who_did_better(check)}."
     )
 
 

@@ -1,13 +1,17 @@
 """Auditing and deciding in headless Chromium, through to the command that takes the files."""
 
+import json
+import shlex
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from idnt_jax import cli
 from idnt_jax.crowd import MISSING
 from idnt_jax.readers.gold import read_gold
+from idnt_jax.readers.tables.spreadsheet import unescape, write_csv
 
 pytestmark = pytest.mark.slow
 AWKWARD_IDS = [
@@ -61,6 +65,44 @@ def findings(simulate):
     return simulate([0.9, 0.6, 0.6, 0.7], n_items=120)[0]
 
 
+def test_two_rounds_through_the_command(tab, simulate, tmp_path, monkeypatch):
+    simulated, truth = simulate([0.85, 0.6, 0.6, 0.7], n_items=150)
+    crowd, classes = simulated.crowd, np.array(['=cat, "big"', "<b>dog</b>", "émeu"])
+    ids = np.array([f"={n}" if n % 2 else f"{n:04}" for n in range(150)])
+    export = {"item": ids[crowd.item], "annotator": crowd.annotator, "label": classes[crowd.label]}
+    monkeypatch.chdir(tmp_path)
+    write_csv(pd.DataFrame(export), "my export.csv")
+    right = dict(zip(ids, classes[truth], strict=True))
+
+    def work(desk, count):
+        visit(tab, desk)
+        names, done = tab.locator(f"#{desk} .options bdi").all_text_contents(), []
+        for _ in range(count):
+            done.append(current(tab, desk))
+            press(tab, str(names.index(right[done[-1]]) + 1))
+        return done
+
+    def run_again():
+        program, *words = shlex.split(save(tab, tmp_path)[1])
+        assert (program, cli.main(words)) == ("idnt", 0)
+        tab.reload()
+        assert tab.is_hidden("#unsaved")
+        summary = json.loads((tmp_path / "run/summary.json").read_text())
+        return summary["n_gold"], summary["n_decided"]
+
+    assert cli.main(["correct", "my export.csv", "--out", "run", "--method", "mv"]) == 0
+    tab.goto((tmp_path / "run/report.html").as_uri())
+    settled = work("audit", 20) + work("decide", 3)
+    assert run_again() == (20, 3)
+    settled += work("decide", 2)
+    assert run_again() == (20, 5)
+    settled += work("audit", 2)
+    assert run_again() == (22, 5)
+
+    labels = pd.read_csv("run/labels.csv", dtype=str).apply(unescape).set_index("item")
+    assert labels.loc[settled, "label"].tolist() == [right[item] for item in settled]
+
+
 def test_awkward_names_come_back_and_are_no_formulas(tab, show, simulate, renamed, tmp_path):
     findings = renamed(
         simulate([0.7] * 3, n_items=10)[0], items=AWKWARD_IDS, classes=AWKWARD_CLASSES
@@ -80,14 +122,16 @@ def test_awkward_names_come_back_and_are_no_formulas(tab, show, simulate, rename
 
 
 def test_the_audit_is_blind(tab, show, findings):
-    fields = pd.DataFrame({"source": "the web", "predicted": findings.label})
+    fields = pd.DataFrame({"source": [f"site-{n}" for n in range(120)]})
+    fields["predicted"] = np.array(["x", "y", "z"])[findings.label]
+    fields["score"] = findings.confidence
     findings = replace(findings, crowd=replace(findings.crowd, fields=fields))
     show(findings, "audit")
     seen = tab.inner_html("#audit")
-    assert "the web" in seen
+    assert "site-" in seen
     crowd = findings.crowd
     others = replace(
-        crowd, label=(crowd.label + 1) % 3, fields=fields.assign(predicted=2 - findings.label)
+        crowd, label=(crowd.label + 1) % 3, fields=fields.assign(predicted="w", score=0.5)
     )
     show(replace(findings, crowd=others, log_posterior=findings.log_posterior[::-1]), "audit")
     press(tab, "Enter")

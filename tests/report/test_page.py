@@ -116,3 +116,9 @@ def test_copies_come_with_their_evidence(findings_of):
     copy = np.where(np.arange(300) < 280, guesses, MISSING)
     findings = findings_of(np.c_[honest, guesses, copy], 9 * np.eye(3)[truth])
     assert "same answer as 7 on 280 of the 280 items" in Parsed(page.render_page(findings)).text
+
+
+def test_the_page_says_which_question_to_answer(findings_of):
+    findings = findings_of([[0]], [[0, 9]])
+    tagged = replace(findings, crowd=replace(findings.crowd, question="topics", tag="<b>sport"))
+    assert "Does the tag “<b>sport” apply?" in Parsed(page.render_page(tagged)).text

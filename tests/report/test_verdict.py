@@ -46,7 +46,12 @@ def test_only_a_random_sample_counts_as_a_check(verdict_on, known):
 @pytest.mark.parametrize(
     ("ours", "theirs", "words"),
     # Five wins in five come by luck once in 16 times, either way, and six once in 32.
-    [(5, 0, "luck"), (6, 0, "model is clearly"), (1, 9, "vote is clearly"), (2, 2, "level")],
+    [
+        (5, 0, "could be luck"),
+        (6, 0, "model did better, by"),
+        (1, 9, "vote did better, by"),
+        (2, 2, "level"),
+    ],
 )
 def test_a_gap_to_the_vote_must_be_beyond_luck(verdict_on, ours, theirs, words):
     assert words in verdict_on(50, gold_check=check(ours, theirs)).vote
