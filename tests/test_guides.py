@@ -1,0 +1,68 @@
+"""The commands of the README and the guides, as typed. Those that install are left out."""
+
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from idnt_jax import cli
+from idnt_jax.commands.common import run_guarded
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    typed = (shlex.split(line, comments=True) for line in lines)
+    return [words for words in typed if words[0] == "idnt" or words[1].startswith("experiments/")]
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch):
+    """Run a page's commands. Those that download or train a network are only parsed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(page):
+        for program, *words in commands(page):
+            costly = words == ["demo"] or "--texts" in words or program == "python"
+            for module in ("cli", "reproduction.script"):
+                runner = (lambda *_: 0) if costly else run_guarded
+                monkeypatch.setattr(f"idnt_jax.{module}.run_guarded", runner)
+            if program == "idnt":
+                assert cli.main(words) == 0, words
+                continue
+            monkeypatch.setattr(sys, "argv", words)
+            with pytest.raises(SystemExit, match=r"^0$"):
+                runpy.run_path(str(ROOT / words[0]), run_name="__main__")
+
+    return run
+
+
+@pytest.mark.slow
+def test_the_readme(follow):
+    follow("README.md")
+    exec(*blocks("README.md", "python"), {})
+    assert Path("run/labels.csv").read_text() == Path("run-from-python/labels.csv").read_text()
+
+
+@pytest.mark.slow
+def test_the_research_guide(follow):
+    follow("docs/guide-research.md")
+    exec(*blocks("docs/guide-research.md", "python"), names := {})
+    data = names["data"]
+    assert names["tau"].shape == (len(data.test_x), 5, 10, 10)
+    assert (names["result"].predict(data.test_x)["label"] == data.test_truth).mean() > 0.9
+
+
+def test_the_sample_replaces_no_file_unasked(tmp_path, capsys):
+    (tmp_path / "audit.csv").write_text("mine")
+    assert cli.main(["demo", "--sample", str(tmp_path)]) == 1
+    assert "audit.csv exists" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
