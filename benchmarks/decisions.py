@@ -1,4 +1,4 @@
-"""Whether the decisions hold: the precision guarantee, calibration on gold, and the review queue.
+"""Whether the decisions hold: the guarantee, calibration, the review queue and picked gold.
 
 The truth stands in for the gold labels that a user would buy. Scores are on the other items.
 """
@@ -23,7 +23,8 @@ from idnt_jax.training.loop import Trainer
 TARGET, GUARANTEE_GOLD, GUARANTEE_DRAWS = 0.9, 300, 20
 CALIBRATION_GOLD = 100
 REVIEW_SHARE = 0.2
-ROWS = ("guarantee", "calibration", "review")
+SETTLED, NOTICING_DRAWS = 80, 1000
+ROWS = ("guarantee", "calibration", "review", "settling", "noticing")
 
 #: What was measured, and its value.
 Lines = Iterator[tuple[str, str]]
@@ -105,6 +106,52 @@ def review(one_each: Case, whole: Case, seeds: int) -> Lines:
         yield f"Review, {title}{cost}: labels, %", mean_and_spread(values)
 
 
+def settling(case: Case) -> Lines:
+    """An expert settles the first rows of review.csv."""
+    truth = pd.Series(case.crowd.classes[case.truth], case.crowd.items)[case.truth != MISSING]
+    for features, name in ((None, "votes"), (case.features(), "features"))[
+        : 1 + (case.x is not None)
+    ]:
+        first = idnt_jax.fit(case.crowd, features)
+        queue = first.review["item"]
+        settled = truth[queue[queue.isin(truth.index)][: gold_count(case, SETTLED)]]
+        runs = {"before": first} | {
+            f"as {role}": idnt_jax.fit(case.crowd, features, **{role: settled})
+            for role in ("decisions", "gold")
+        }
+        for when, run in runs.items():
+            labels = run.labels.set_index("item").loc[truth.index.difference(settled.index)]
+            right = (labels["label"] == truth[labels.index])[labels["accepted"]]
+            title = f"{len(settled)} settled, {name}, {when}: accepted wrongly / rightly"
+            yield title, f"{(~right).sum()} / {right.sum()}"
+
+
+def noticing(case: Case) -> Lines:
+    """How much of a gold file is taken for decisions. As for a guarantee, one fit serves all."""
+    (problem, place), crowd = case.pose(seed=0), case.crowd
+    log_posterior = cross_fitted.fit(problem, Trainer()).log_posterior[place]
+    found = Decision.without_gold(crowd).apply(crowd, log_posterior, method="", seed=0)[0]
+
+    def demoted(rows: np.ndarray) -> int:
+        gold = np.where(np.isin(problem.all_rows, rows), 0, MISSING)  # no test reads the labels
+        plan = Decision.plan(crowd, gold, "idnt-cf", None, TARGET, out_of_fold=True)
+        return int((plan.in_view_of(crowd, log_posterior).decisions != MISSING).sum())
+
+    random, queue = np.random.default_rng(0), found.review.item
+    wrong = np.flatnonzero((found.label != case.truth) & (case.truth != MISSING))
+    pools = {"random": queue, "doubtful": np.flatnonzero(~found.accepted), "wrong": wrong}
+    for name, pool in pools.items():
+        for size in (10, 20, 50):
+            draws = NOTICING_DRAWS // (1 if name == "random" else 10)
+            alarms = sum(demoted(random.permutation(pool)[:size]) > 0 for _ in range(draws))
+            yield f"{size} {name} items: draws noticed", f"{alarms} of {draws}"
+    for size in (5, 10, SETTLED):
+        yield f"The first {size} for review: taken for decisions", str(demoted(queue[:size]))
+    extra = len(np.setdiff1d(queue[:SETTLED], found.audit))
+    mixed = demoted(np.append(found.audit, queue[:SETTLED]))
+    yield f"The audit and the first {SETTLED}: taken for decisions", f"{mixed} of {extra} others"
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_folder_flags(parser)
@@ -117,6 +164,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     for folder in args.folders:
         whole, *one_each = read_cases(folder, args.quick)
         checks = {"guarantee": guarantee(whole), "calibration": calibration(whole, args.draws)}
+        checks |= {"settling": settling(whole), "noticing": noticing(whole)}
         if one_each:
             checks["review"] = review(one_each[0], whole, args.seeds)
         for name in args.rows:
