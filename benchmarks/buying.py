@@ -48,9 +48,9 @@ class Market:
             whole, item=whole.item[rows], annotator=whole.annotator[rows], label=whole.label[rows]
         )
         fit = cross_fitted.fit(Problem(crowd), Trainer())
-        posteriors, about = (fit.log_posterior, fit.undiscounted), {"method": "", "seed": 0}
-        plan = Decision.without_gold(crowd)
-        return plan.apply(crowd, *posteriors, None, copies=fit.copies, **about)[0]
+        return Decision.without_gold(crowd).apply(
+            crowd, fit.log_posterior, fit.undiscounted, method="", seed=0, copies=fit.copies
+        )[0]
 
     def accuracy(self, findings: Findings) -> float:
         return float((findings.label == self.truth).mean())
@@ -106,7 +106,7 @@ def buy_back(market: Market, share: float, draw: int) -> dict[str, float]:
     first, index = market.fitted(), market.for_sale()
     budget = round(share * market.whole.n_items)
     capacity, before = int(np.ceil(CAPACITY * budget)), market.accuracy(first)
-    orders = plan_orders(first, budget, capacity, lambda item: index[item] != MISSING)
+    orders = plan_orders(first, budget, capacity, lambda *pair: index[pair] != MISSING)
     bought = (
         *plain_orders(market, first, budget, capacity, draw),
         index[orders.item, orders.annotator],
@@ -144,9 +144,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     if not means:
         raise SystemExit(f"No crowd has {MIN_ITEMS} items with enough annotations to hide.")
     table = pd.DataFrame(means).T
-    table.loc["Mean"] = table.groupby(groups).mean().mean()
-    rows = table.map("{:.1f}".format).rename_axis("Crowd").reset_index()
-    print(markdown(rows.to_dict("records")))
+    table.loc["Mean"] = table.groupby(pd.Series(groups)).mean().mean()
+    cells = table.map("{:.1f}".format)
+    print(markdown([{"Crowd": name, **row} for name, row in cells.iterrows()]))
     print("\nPercent, and points gained. Related crowds count once in the mean.")
 
 

@@ -11,13 +11,15 @@ def add_judging_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("which labels to accept")
     group.add_argument(
         "--gold",
+        action="append",
         metavar="FILE",
-        help="the true labels of random items, such as a filled audit.csv",
+        help="the true labels of random items, such as a filled audit.csv; may be repeated",
     )
     group.add_argument(
         "--decisions",
+        action="append",
         metavar="FILE",
-        help="an expert's labels for items of their own choice",
+        help="an expert's labels for items of their own choice; may be repeated",
     )
     group.add_argument(
         "--threshold",

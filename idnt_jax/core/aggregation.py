@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from idnt_jax.core.counts import confusion_counts, shares_of, table_log_likelihood
+from idnt_jax.core.counts import confusion_counts, matmul, shares_of, table_log_likelihood
 
 
 class DawidSkene(NamedTuple):
@@ -71,7 +71,7 @@ def dawid_skene(
 
     def em_round(state: _State) -> _State:
         counts = confusion_counts(state.posterior, item, annotator, label, n_annotators)
-        model = _log_shares(counts + pseudo_count), _log_shares(labelled @ state.posterior)
+        model = _log_shares(counts + pseudo_count), _log_shares(matmul(labelled, state.posterior))
         scores = log_joint(*model)
         # Spelled out so that the posterior and the likelihood share one exponential.
         best = scores.max(1, keepdims=True)

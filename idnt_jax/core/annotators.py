@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import logit
 
-from idnt_jax.core.counts import Counts, shares_of, sum_rows, table_log_likelihood
+from idnt_jax.core.counts import Counts, matmul, shares_of, sum_rows, table_log_likelihood
 
 #: Before anything is known about them, annotators are taken to be right this often.
 STARTING_ACCURACY = 0.7
@@ -41,9 +41,9 @@ def pool_annotators(counts: Counts, scale: Array | None = None) -> Annotators | 
     accuracy, mistakes = _accuracy(counts), jnp.maximum(counts.total - counts.right, 0)
     diagonal = jnp.eye(len(counts.shared), dtype=bool)
     shared = shares_of(counts.shared + ~diagonal)
-    liking = (counts.given + CROWD / 2) / (mistakes @ shared + CROWD / 2)
+    liking = (counts.given + CROWD / 2) / (matmul(mistakes, shared) + CROWD / 2)
     if counts.cells is None:
-        wrong = (1 - accuracy) / (liking @ shared.T)
+        wrong = (1 - accuracy) / matmul(liking, shared.T)
         parts = accuracy, wrong, jnp.where(diagonal, 1, shared), liking
         return Annotators(*map(jnp.log, parts))
     when_wrong = shares_of(counts.cells + CONFUSION * shares_of(shared * liking[:, None]))
@@ -90,7 +90,7 @@ def _accuracy(counts: Counts) -> Array:
     overall = shrunk(right.sum(), total.sum(), STARTING_ACCURACY, CROWD)
     # The typical annotator, rather than the typical annotation: a few people give most labels.
     hits, tries = right.sum(1), total.sum(1)
-    typical = shares_of(tries / (tries + CROWD)) @ shrunk(hits, tries, overall, SKILL)
+    typical = matmul(shares_of(tries / (tries + CROWD)), shrunk(hits, tries, overall, SKILL))
     by_annotator = shrunk(hits, tries, typical, SKILL)
     by_class = shrunk(right.sum(0), total.sum(0), overall, CROWD)
     expected = jax.nn.sigmoid(logit(by_annotator)[:, None] + logit(by_class) - logit(overall))
@@ -102,14 +102,14 @@ def _raters(counts: Counts, scale: Array) -> Array:
     assert counts.cells is not None
     table = counts.cells + counts.right[..., None] * jnp.eye(len(scale), dtype=scale.dtype)
     crowd = shares_of(counts.total.sum(0))
-    truth, error = scale - crowd @ scale, scale - scale[:, None]
+    truth, error = scale - matmul(crowd, scale), scale - scale[:, None]
 
     def bell(table: Array) -> tuple[Array, Array]:
         """One rater's residuals [K, K] from a ridge regression, and their sum of squares."""
         design = jnp.stack([jnp.ones_like(truth), truth])
-        normal = (design * (table.sum(1) + SKILL * crowd + LEAST_RATE)) @ design.T
-        shift_and_slope = jnp.linalg.solve(normal, design @ (table * error).sum(1))
-        squares = jnp.square(error - (shift_and_slope @ design)[:, None])
+        normal = matmul(design * (table.sum(1) + SKILL * crowd + LEAST_RATE), design.T)
+        shift_and_slope = jnp.linalg.solve(normal, matmul(design, (table * error).sum(1)))
+        squares = jnp.square(error - matmul(shift_and_slope, design)[:, None])
         return squares, (table * squares).sum()
 
     squares, total = jax.vmap(bell)(table)

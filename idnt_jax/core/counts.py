@@ -109,6 +109,11 @@ def sum_rows(
     return add(totals, n_chunks * size, len(rows) % size)
 
 
+def matmul(left: Array, right: Array) -> Array:
+    """The matrix product in full float32, which a GPU or a TPU would otherwise round."""
+    return jnp.matmul(left, right, precision="highest")
+
+
 def shares_of(counts: Array) -> Array:
     """`counts` normalised over the last axis. All zeros count as uniform."""
     counts = jnp.maximum(counts, 1e-30)

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from idnt_jax.core.counts import shares_of, sum_rows
+from idnt_jax.core.counts import matmul, shares_of, sum_rows
 
 #: A pair's disagreements, as a share of those expected: up to the first figure they are copies,
 #: and from the second they are not.
@@ -37,7 +37,7 @@ def copy_similarity(shared: Array, differing: Array, by_chance: Array) -> Array:
     possible, agreed = by_chance * other, (by_chance - differing) * other
     with_others = (agreed.sum(1) / jnp.maximum(possible.sum(1), 1e-6)).clip(0, 1)
     company = shared * other / jnp.maximum((shared * other).max(1, keepdims=True), 1)
-    agreed, possible = (((company @ pairs) * company).sum(1) for pairs in (agreed, possible))
+    agreed, possible = ((matmul(company, pairs) * company).sum(1) for pairs in (agreed, possible))
     # Only what the others surely share counts against the pair: guessers are no judges of it.
     among_others = jnp.maximum(agreed - 3 * jnp.sqrt(possible), 0) / jnp.maximum(possible, 1e-6)
     skill = jnp.sqrt((with_others**2 + 0.02) / (among_others + 0.02)).clip(0, 1)

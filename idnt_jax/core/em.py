@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from idnt_jax.core.annotators import CROWD, Annotators, log_likelihood, pool_annotators
-from idnt_jax.core.counts import Counts, expected_counts, shares_of, sum_rows
+from idnt_jax.core.counts import Counts, expected_counts, matmul, shares_of, sum_rows
 
 #: An annotator's votes anchor EM in full from this share of the way from chance to perfect.
 FULL_TRUST = 0.4
@@ -94,11 +94,11 @@ def _informed_vote(votes: Votes, tally: Tally) -> Array:
     counts, shares = tally.counts, shares_of(tally.classes)
     tries = counts.total.sum(1) + 1
     accuracy = (counts.right.sum(1) + 1) / tries
-    chance = (counts.right + counts.given) @ shares / tries
+    chance = matmul(counts.right + counts.given, shares) / tries
     trust = ((accuracy - chance) / (FULL_TRUST * (1 - chance) + 1e-9)).clip(0, 1)
     idle = (1 - trust)[votes.annotator] * votes.weight / votes.size[votes.item]
     vote = votes.plain.at[votes.item, votes.label].add(-idle).clip(0)
-    heeded, voted = vote.sum(1, keepdims=True).clip(0, 1), votes.say @ votes.plain + 1
+    heeded, voted = vote.sum(1, keepdims=True).clip(0, 1), matmul(votes.say, votes.plain) + 1
     independence = 1 - votes.dependence
     swing = jnp.where(tally.classes.any(), shares / shares_of(voted), 1) ** independence
     return heeded * shares_of((vote * swing) ** (1 + independence)) + (1 - heeded) * shares

@@ -5,26 +5,25 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from idnt_jax.findings.review import CONTENDERS, AnswerModel
+from idnt_jax.findings.skill import estimate_skill
 
 if TYPE_CHECKING:
     from idnt_jax.findings.findings import Findings
 
 #: The budgets that are forecast, as multiples of the one given.
 FORECAST_AT = (0, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2)
-#: With more classes than this, the answers that name neither of two rivals count as one.
-MAX_ANSWERS = 16
 #: An item's next answer, after n others, carries 1 / (1 + ECHO · n) of a first one's evidence.
 ECHO = 0.5
 
-#: An item -> whether each annotator can be asked about it, [R].
-Offer = Callable[[int], np.ndarray]
+#: (an item, an annotator) -> whether that label can be had.
+Offer = Callable[[int, int], bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,24 +67,32 @@ def expected_gain(chances: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     return (rivals * ndtr(d / 2 - lead) - first * ndtr(-d / 2 - lead)).sum(-1)  # type: ignore[no-any-return]
 
 
-def _evidence(model: AnswerModel, n_annotators: int, one: int, other: int) -> np.ndarray:
-    """The d² [R] at which two normals overlap as much as the answers to two classes do."""
-    n_classes = len(model.pooled)
-    answers = np.arange(n_classes) if n_classes <= MAX_ANSWERS else np.array([one, other])
-    truth = np.array([one, other])[:, None, None]
-    rows = model.probability(np.arange(n_annotators)[:, None], truth, answers)
-    overlap = np.sqrt(rows.prod(0)).sum(1) + np.sqrt((1 - rows.sum(2)).clip(0).prod(0))
-    return -8 * np.log(overlap.clip(1e-6, 1))  # type: ignore[no-any-return]
+def _evidence(skill: np.ndarray, n_classes: int) -> np.ndarray:
+    """The d² at which two normals overlap as much as an annotator's answers to two classes do."""
+    wrong = (1 - skill) / n_classes
+    return -8 * np.log(2 * np.sqrt((skill + wrong) * wrong) + (n_classes - 2) * wrong)  # type: ignore[no-any-return]
 
 
 def _best_first(
     findings: Findings, capacity: float, offer: Offer | None
 ) -> Iterator[tuple[int, int, float]]:
-    """Item, annotator and gain: always the purchase that adds most to those before it."""
+    """Item, annotator and gain: always the purchase that adds most to those before it.
+
+    The hopeful estimate of the annotators' skill chooses, and the cautious one gives the gain.
+    """
     crowd, scores = findings.crowd, findings.annotator_scores
-    model = AnswerModel(findings.confusions, scores)
-    evidence = lru_cache(1024)(lambda *pair: _evidence(model, crowd.n_annotators, *pair))
+    skill = estimate_skill(crowd, findings.gold, scores)
+    evidence = _evidence(skill, crowd.n_classes)
+    usual = _evidence(np.average(skill[1], weights=scores.n_annotations), crowd.n_classes)
+    roots = np.sqrt(AnswerModel(findings.confusions, scores).pooled)
+
+    @cache
+    def ease(one: int, other: int) -> float:
+        """Under 1 for two classes that the crowd takes for each other more than usual."""
+        return float(np.clip(-8 * np.log(roots[one] @ roots[other]) / usual, 0, 1))
+
     room = np.where(scores.no_better_than_chance | (scores.n_annotations == 0), 0, capacity)
+    staff = [r for r in np.argsort(-skill[0], kind="stable").tolist() if room[r]]
     # Copies would hand in the same answer again, so a group of them is asked once.
     team = np.arange(crowd.n_annotators)
     for group in findings.copiers:
@@ -93,33 +100,34 @@ def _best_first(
     classes = findings.top_classes[:, :CONTENDERS]
     chances = np.exp(findings.top_log_posterior[:, :CONTENDERS].clip(-80), dtype=float)
     bought: dict[int, list[int]] = {}
-    held = np.zeros_like(chances[:, 1:])
 
-    def best_for(item: int) -> tuple[float, int, np.ndarray] | None:
-        given = crowd.annotator[crowd.offsets[item] : crowd.offsets[item + 1]].tolist()
-        asked = np.zeros(len(team), bool)
-        asked[team[given + bought.get(item, [])]] = True
-        free = (room > 0) & ~asked[team] & (offer(item) if offer else True)
-        if not free.any():
+    def best_for(item: int) -> tuple[int, float, float] | None:
+        given = crowd.annotator[crowd.offsets[item] : crowd.offsets[item + 1]]
+        ordered, before = bought.get(item, []), len(set(team[given].tolist()))
+        asked = set(team[given.tolist() + ordered].tolist())
+        free = (r for r in staff if team[r] not in asked and (not offer or offer(item, r)))
+        if (annotator := next(free, None)) is None:
             return None
         first, *rivals = classes[item].tolist()
-        adds = np.array([evidence(*sorted((first, rival))) for rival in rivals])
-        annotator = int(np.where(free, chances[item, 1:] @ adds, -1).argmax())
-        after = held[item] + adds[:, annotator] / (1 + ECHO * asked.sum())
-        before, then = expected_gain(chances[item], np.array([held[item], after]))
-        return max(then - before, 0), annotator, after
+        echo = 1 + ECHO * (before + np.arange(len(ordered) + 1))
+        adds = evidence[:, [*ordered, annotator]] / echo
+        held = np.stack([adds[:, :-1].sum(1), adds.sum(1)])[..., None]
+        now, then = expected_gain(chances[item], held * [ease(first, rival) for rival in rivals])
+        return annotator, *np.maximum(then - now, 0).tolist()
 
     # No purchase gains more than the rivals' chances, so most items are never looked at.
     open_items = np.flatnonzero(~findings.is_gold)
     queue = list(zip((-chances[open_items, 1:].sum(1)).tolist(), open_items.tolist(), strict=True))
     heapq.heapify(queue)
-    while queue and room.any():
+    while queue and staff:
         item = heapq.heappop(queue)[1]
         if (best := best_for(item)) is None:
             continue
-        gain, annotator, after = best
-        if not queue or gain >= -queue[0][0]:
+        annotator, hope, gain = best
+        if not queue or hope >= -queue[0][0]:
             yield item, annotator, gain
             bought.setdefault(item, []).append(annotator)
-            held[item], room[annotator], gain = after, room[annotator] - 1, np.inf
-        heapq.heappush(queue, (-gain, item))
+            room[annotator], hope = room[annotator] - 1, np.inf
+            if not room[annotator]:
+                staff.remove(annotator)
+        heapq.heappush(queue, (-hope, item))

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import flax.linen as nn
 
 from idnt_jax.errors import InputError
-from idnt_jax.methods import settings as complete
+from idnt_jax.methods.defaults import default_settings
 from idnt_jax.methods.registry import Method, find_method
 from idnt_jax.nets.adapters import as_backbone
 from idnt_jax.readers.annotations import read_annotations
@@ -98,7 +98,7 @@ def fit(
     check_crowd(crowd, source.kind is not None)
     rules = name, threshold, target_precision, name == "idnt-cf"
     decision = Decision.plan(crowd, gold, *rules, decisions, seed)
-    chosen = completed(complete.Settings.for_size(crowd.n_items), changes, name)
+    chosen = completed(default_settings(backbone, crowd.n_items), changes, name)
 
     task = pose(crowd, source.encoded(items, progress), decision, seed, backbone, settings=chosen)
     journal = None

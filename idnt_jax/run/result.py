@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
-import jax
 import numpy as np
 import pandas as pd
 
@@ -26,6 +25,7 @@ from idnt_jax.run.posing import pose
 from idnt_jax.run.prediction import classify, predictions_table
 from idnt_jax.run.transitions import answers_by_item, transitions
 from idnt_jax.storage.folders import SUMMARY, Location, check_destination, locate, whole_folder
+from idnt_jax.training.hosts import is_first_host
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -279,7 +279,7 @@ class Result:
             >>> os.path.exists("run/labels.csv")
             True
         """
-        if jax.process_index() != 0:
+        if not is_first_host():
             return
         check_destination(folder, SUMMARY, overwrite)
         with whole_folder(folder, SUMMARY, obsolete := set()) as scratch:

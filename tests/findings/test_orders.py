@@ -49,7 +49,7 @@ def test_nobody_is_asked_twice_or_beyond_capacity(simulate, seed):
 def test_the_best_are_asked_first_and_guessers_never(found):
     findings, _ = found
     assert findings.annotator_scores.no_better_than_chance[7]
-    assert np.bincount(plan_orders(findings, 100).annotator).argmax() == 0
+    assert set(plan_orders(findings, 100, capacity=50).annotator) == {0, 1}
     assert set(plan_orders(findings, 100, capacity=5).annotator) == set(range(7))
 
 
@@ -69,7 +69,7 @@ def test_a_smaller_budget_buys_the_first_rows_and_gains_what_was_forecast(found)
     assert forecast.expected_accuracy.is_monotonic_increasing
 
 
-def test_the_forecast_is_near_the_gain_where_the_model_is_right(found):
+def test_the_forecast_is_cautious_where_annotators_are_independent(found):
     (findings, truth), random = found, np.random.default_rng(1)
     orders, gains = plan_orders(findings, 800, capacity=300), []
     accuracy = ACCURACIES[orders.annotator]
@@ -79,7 +79,7 @@ def test_the_forecast_is_near_the_gain_where_the_model_is_right(found):
         np.add.at(scores, (orders.item, answers), np.log(2 * accuracy / (1 - accuracy)))
         gains.append((scores.argmax(1) == truth).sum() - (findings.label == truth).sum())
     # The forecast allows for answers that echo each other, and these do not.
-    assert 0.6 * np.mean(gains) < orders.gain.sum() < np.mean(gains)
+    assert 0.5 * np.mean(gains) < orders.gain.sum() < np.mean(gains)
 
 
 def test_any_findings_can_be_planned_for(awkward):

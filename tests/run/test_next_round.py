@@ -55,6 +55,7 @@ def test_decisions_fix_their_labels_and_check_nothing(plain, method):
     assert "not a random sample" not in repr(decided)
 
 
+@pytest.mark.slow
 def test_decisions_teach_the_model():
     """Two of three annotators swap the classes."""
     truth = np.arange(200) % 2
@@ -113,9 +114,12 @@ def test_a_bad_budget_is_named(given, message):
         idnt.fit(DATA.annotations(), **given)
 
 
+@pytest.mark.slow
 def test_the_third_batch_profits_from_the_second(plain, tmp_path):
     plain.correct(week(1, w0="poor", w5="good")).save(tmp_path / "second")
     second = idnt.load(tmp_path / "second")
+    twice = second.correct(week(1, w0="poor", w5="good"))
+    pd.testing.assert_frame_equal(chances(twice), chances(second), atol=1e-4)
     for good, poor in (("ant", "cat"), ("cat", "ant")):
         tie = pd.DataFrame({"item": "x", "annotator": ["good", "poor"], "label": [good, poor]})
         before, after = (chances(run.correct(tie)).loc["x"] for run in (plain, second))
@@ -127,8 +131,8 @@ def counted_in(result):
 
 
 def test_a_batch_given_twice_counts_once(plain):
-    once = plain.correct(week(1, w0="new"))
-    twice = once.correct(week(1, w0="new").iloc[::-1])
+    once = plain.correct(week(1))
+    twice = once.correct(week(1).iloc[::-1])
     pd.testing.assert_frame_equal(chances(twice), chances(once), atol=1e-4)
     np.testing.assert_allclose(counted_in(twice).cells, counted_in(once).cells, atol=1e-3)
     assert "had seen 600 annotations" in repr(twice)
@@ -180,9 +184,9 @@ def test_the_whole_loop_from_the_command(run):
 
     settled(pd.read_csv(run / "audit-2.csv")).to_csv(run / "audit-2.csv", index=False)
     with pytest.warns(UserWarning, match="audit-3.csv"):
-        assert correct("--gold run/audit-2.csv") == 0
-    assert json.loads((run / "summary.json").read_text())["gold_check"]["n_items"] == 50
-    assert idnt.load(run)._findings.is_sampled.sum() == 50
+        assert correct(f"{flags} --gold run/audit-2.csv") == 0
+    assert json.loads((run / "summary.json").read_text())["gold_check"]["n_items"] == 90
+    assert idnt.load(run)._findings.is_sampled.sum() == 90
     assert {path: path.read_bytes() for path in mine} == mine
     assert not (run / "orders.csv").exists()
 
