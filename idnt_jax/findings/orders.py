@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 FORECAST_AT = (0, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2)
 #: An item's next answer, after n others, carries 1 / (1 + ECHO · n) of a first one's evidence.
 ECHO = 0.5
+#: In the choice, an item's further orders count 1 / (1 + PILING · those before). The next fit takes
+#: who labelled an item for a clue to its class, and a few people on the same items mislead it.
+PILING = 3.0
 
 #: (an item, an annotator) -> whether that label can be had.
 Offer = Callable[[int, int], bool]
@@ -111,6 +114,7 @@ def _best_first(
         first, *rivals = classes[item].tolist()
         echo = 1 + ECHO * (before + np.arange(len(ordered) + 1))
         adds = evidence[:, [*ordered, annotator]] / echo
+        adds[0] /= 1 + PILING * np.arange(len(ordered) + 1)
         held = np.stack([adds[:, :-1].sum(1), adds.sum(1)])[..., None]
         now, then = expected_gain(chances[item], held * [ease(first, rival) for rival in rivals])
         return annotator, *np.maximum(then - now, 0).tolist()
