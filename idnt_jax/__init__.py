@@ -44,9 +44,12 @@ if TYPE_CHECKING:
     from idnt_jax.errors import InputError as InputError
     from idnt_jax.methods.custom import train_classifier as train_classifier
     from idnt_jax.readers.annotations import read_annotations as read_annotations
+    from idnt_jax.readers.annotations import read_questions as read_questions
     from idnt_jax.run.api import fit as fit
     from idnt_jax.run.api import load as load
     from idnt_jax.run.estimator import CrowdClassifier as CrowdClassifier
+    from idnt_jax.run.questions import fit_questions as fit_questions
+    from idnt_jax.run.questions import load_questions as load_questions
     from idnt_jax.run.result import Result as Result
     from idnt_jax.run.settings import Settings as Settings
     from idnt_jax.training.batch import batch_mean as batch_mean
@@ -55,11 +58,12 @@ if TYPE_CHECKING:
 
 _PUBLIC = {
     "run.api": ("fit", "load"),
+    "run.questions": ("fit_questions", "load_questions"),
     "run.result": ("Result",),
     "run.settings": ("Settings",),
     "run.estimator": ("CrowdClassifier",),
     "errors": ("IdntError", "InputError", "DivergenceError"),
-    "readers.annotations": ("read_annotations",),
+    "readers.annotations": ("read_annotations", "read_questions"),
     "crowd": ("Crowd",),
     "datasets.registry": ("load_dataset",),
     "datasets.simulate": ("simulate_annotators",),

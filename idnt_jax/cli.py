@@ -5,13 +5,14 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
-from idnt_jax.commands import correct, demo, inspect, predict
+from idnt_jax.commands import correct, demo, export, inspect, predict
 from idnt_jax.commands.common import run_guarded
 
 COMMANDS = {
     "demo": (demo, "run the whole method on bundled digits with simulated annotators"),
     "inspect": (inspect, "show what was read, and how far the annotators agree"),
     "correct": (correct, "find the right labels, the items to review and the annotators to trust"),
+    "export": (export, "write your own columns with the corrected labels"),
     "predict": (predict, "classify new items with a saved run"),
 }
 

@@ -1,8 +1,9 @@
 """`idnt correct`: from annotations to a folder of corrected labels."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from idnt_jax.commands.judging import JUDGING, JUDGING_FILES, add_judging_flags
 from idnt_jax.commands.reading import add_reading_flags, read_from_flags
 from idnt_jax.errors import InputError
 from idnt_jax.methods.registry import METHODS
+from idnt_jax.wording import examples
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,9 +67,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _correct(args: argparse.Namespace) -> None:
-    crowd = read_from_flags(args)
+    crowds = read_from_flags(args)
 
     from idnt_jax.run.api import fit, load
+    from idnt_jax.run.question_folders import check_no_single_run, find_questions, folder_names
+    from idnt_jax.run.questions import Results, fit_questions, load_questions
     from idnt_jax.run.resuming import OtherRunError, discard_checkpoints
     from idnt_jax.storage.folders import locate, unfinished_folder
     from idnt_jax.training.hosts import is_first_host
@@ -75,29 +79,69 @@ def _correct(args: argparse.Namespace) -> None:
     names = ("features", "texts", "images", "encoder", *JUDGING)
     choices: dict[str, Any] = {name: getattr(args, name) for name in names} | {"progress": True}
     out, unfinished = locate(args.out), unfinished_folder(args.out)
-    if args.model:
-        result = load(args.model).correct(crowd, **choices)
+    several, crowd = len(crowds) > 1, next(iter(crowds.values()))
+    if several:
+        check_no_single_run(args.out)
+    elif find_questions(args.out):
+        raise InputError(f"{args.out} holds a run of several questions. Choose another folder.")
+
+    def discard() -> None:
+        for name in folder_names(crowds).values() if several else ():
+            discard_checkpoints(unfinished / name)
+        discard_checkpoints(unfinished)
+
+    if args.model and several:
+        result: Any = load_questions(args.model).correct(crowds, **choices)
+    elif args.model:
+        result = load(_model_for(crowd.question, args.model)).correct(crowd, **choices)
     else:
         choices |= {
             "method": args.method or "idnt-cf",
             "seed": args.seed,
             "ordered": args.ordered,
             "image_size": args.image_size,
+            "checkpoints": unfinished,
         }
+        train = partial(fit_questions, crowds) if several else partial(fit, crowd)
         try:
-            result = fit(crowd, checkpoints=unfinished, **choices)
+            result = train(**choices)
         except OtherRunError:
             if not args.overwrite:
                 raise
-            _once(args, lambda: discard_checkpoints(unfinished))
-            result = fit(crowd, checkpoints=unfinished, **choices)
-    result._command = args.words
+            _once(args, discard)
+            result = train(**choices)
+    if isinstance(result, Results):
+        for question, folder in folder_names(result).items():
+            result[question]._command = _words_for(question, f"{args.out}/{folder}", args.words)
+    else:
+        result._command = args.words
     _once(args, lambda: result.save(args.out, args.overwrite))
     if is_first_host():
         if not args.model:
-            discard_checkpoints(unfinished)
+            discard()
         print(result)
         print(f"Open {out / 'report.html'}; the labels are beside it in labels.csv.")
+
+
+def _model_for(question: str | None, model: str) -> Any:
+    from idnt_jax.run.question_folders import find_questions
+
+    if not (folders := find_questions(model)):
+        return model
+    if question not in folders:
+        raise InputError(
+            f"{model} has a model for each of {examples(folders, 12)}, and the annotations answer "
+            f"one question. Name its folder, as in --model {next(iter(folders.values()))}. If the "
+            "answers are tags, say so with --tags."
+        )
+    return folders[question]
+
+
+def _words_for(question: str, out: str, words: Sequence[str]) -> list[str]:
+    """The command that does one question again, into its own folder."""
+    pairs = zip(("", *words), words, strict=False)
+    kept = [word for before, word in pairs if "--out" not in (before, word.partition("=")[0])]
+    return [*kept, f"--label={question}", "--out", out]
 
 
 def _once(args: argparse.Namespace, action: Callable[[], None]) -> None:

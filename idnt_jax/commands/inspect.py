@@ -30,22 +30,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out",
         type=Path,
         metavar="FILE",
-        help="also save what was read as a CSV file with the columns item, annotator, label",
+        help="also save what was read as a CSV file with the columns item, annotator, label, "
+        "and question if there are several",
     )
 
 
 def run(args: argparse.Namespace) -> None:
-    from idnt_jax.readers.ordering import with_order
+    from idnt_jax.readers.ordering import orders_by_question, with_order
 
     out = args.out
     if out is not None and out.is_file():
         for given in map(Path, args.annotations):
             if given.exists() and out.samefile(given):
                 raise InputError(f"--out {out} is one of the files being read. Choose another.")
-    crowd = with_order(read_from_flags(args), args.ordered)
+    crowds = read_from_flags(args)
+    orders = orders_by_question(crowds, args.ordered)
+    crowds = {question: with_order(crowd, orders[question]) for question, crowd in crowds.items()}
     if out is not None:
-        _write_long_table(crowd, out)
-    text = describe(crowd) + ("" if out is None else f"\n\nWrote {out}")
+        _write_long_table(crowds, out)
+    text = describe(*crowds.values()) if len(crowds) == 1 else describe_questions(crowds)
+    text += "" if out is None else f"\n\nWrote {out}"
     encoding = sys.stdout.encoding or "utf-8"  # A pipe on Windows cannot carry every label.
     print(text.encode(encoding, "backslashreplace").decode(encoding))
 
@@ -70,6 +74,38 @@ def describe(crowd: Crowd) -> str:
         *_class_lines(crowd),
     ]
     if notes := (*crowd.notes, *scale_note(crowd)):
+        lines += ["", "Notes", *(f"  - {note}" for note in notes)]
+    return "\n".join(lines)
+
+
+def describe_questions(crowds: dict[str, Crowd]) -> str:
+    import pandas as pd
+
+    from idnt_jax.findings.agreement import krippendorff_alpha
+
+    rows = [
+        {
+            "question": _printable(name),
+            "annotations": f"{crowd.n_annotations:,}",
+            "items": f"{crowd.n_items:,}",
+            "annotators": f"{crowd.n_annotators:,}",
+            "alpha": f"{krippendorff_alpha(crowd):.3f}".replace("nan", "undefined"),
+            "classes": _first_names(crowd.classes),
+        }
+        for name, crowd in crowds.items()
+    ]
+    first = next(iter(crowds.values()))
+    lines = [
+        f"{counted(len(crowds), 'question')}. Pass --label to see one of them in full.",
+        "",
+        f"Items       {_first_names(first.items)}",
+        f"Annotators  {_first_names(first.annotators)}",
+        "",
+        pd.DataFrame(rows).to_string(index=False),
+        "",
+        "Krippendorff's alpha is 1 for perfect agreement, and 0 for chance.",
+    ]
+    if notes := dict.fromkeys(note for crowd in crowds.values() for note in crowd.notes):
         lines += ["", "Notes", *(f"  - {note}" for note in notes)]
     return "\n".join(lines)
 
@@ -128,18 +164,23 @@ def _class_lines(crowd: Crowd) -> list[str]:
     return lines
 
 
-def _write_long_table(crowd: Crowd, path: Path) -> None:
+def _write_long_table(crowds: dict[str, Crowd], path: Path) -> None:
     import pandas as pd
 
     from idnt_jax.readers.tables.spreadsheet import write_csv
 
-    frame = pd.DataFrame(
-        {
-            "item": pd.Categorical.from_codes(crowd.item, pd.Index(crowd.items)),
-            "annotator": pd.Categorical.from_codes(crowd.annotator, pd.Index(crowd.annotators)),
-            "label": pd.Categorical.from_codes(crowd.label, pd.Index(crowd.classes)),
-        }
-    )
+    frames = [
+        pd.DataFrame(
+            {
+                "item": pd.Categorical.from_codes(crowd.item, pd.Index(crowd.items)),
+                "annotator": pd.Categorical.from_codes(crowd.annotator, pd.Index(crowd.annotators)),
+                "label": pd.Categorical.from_codes(crowd.label, pd.Index(crowd.classes)),
+            }
+            | ({"question": question} if len(crowds) > 1 else {})
+        )
+        for question, crowd in crowds.items()
+    ]
+    frame = pd.concat(frames)
     try:
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
             write_csv(frame, path)

@@ -16,10 +16,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    import pandas as pd
+
     from idnt_jax.readers.tables.spreadsheet import write_csv
     from idnt_jax.run.items import ItemSource
     from idnt_jax.run.model_files import find_model, read_model
     from idnt_jax.run.prediction import predictions_table
+    from idnt_jax.run.question_folders import find_questions
     from idnt_jax.storage.folders import check_inputs_survive, locate, whole_files
 
     out = locate(args.out)
@@ -28,9 +31,12 @@ def run(args: argparse.Namespace) -> None:
     check_inputs_survive((args.features, args.texts), [out])
     if out.exists() and not args.overwrite:
         raise InputError(f"{args.out} exists. Choose another name, or replace it with --overwrite.")
-    model = read_model(find_model(args.run_folder))
     source = ItemSource(args.features, args.texts, args.images, args.encoder)
-    table = predictions_table(model, source, progress=True)
+    tables = {
+        question: predictions_table(read_model(find_model(folder)), source, progress=True)
+        for question, folder in (find_questions(args.run_folder) or {"": args.run_folder}).items()
+    }
+    table = pd.concat(t.assign(question=q) if q else t for q, t in tables.items())
     with whole_files(out.parent, out.name) as scratch:
         write_csv(table, scratch / out.name)
     print(f"Wrote the predictions to {args.out}.")

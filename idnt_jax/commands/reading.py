@@ -12,8 +12,11 @@ if TYPE_CHECKING:
 
 _TEXT_FLAGS = {
     "item": ("COLUMN", "the column or input field that identifies an item"),
-    "annotator": ("COLUMN", "the column that names the annotator"),
-    "label": ("COLUMN", "the column of labels, or the question to read from an export"),
+    "annotator": ("COLUMN", "the column that names the annotator, or :file for a file each"),
+    "label": ("COLUMN", "the column of labels, or the one question or tag to read"),
+    "question": ("COLUMN", "the column that says which question a row answers"),
+    "tags": ("CHAR", "the character that joins an answer's tags, or 'rows' for a row to each"),
+    "status": ("COLUMN", "the column that marks rejected work"),
     "separator": ("CHAR", "the character between cells; 'tab' and 'space' are understood"),
     "encoding": ("NAME", "the text encoding, such as cp1251 or shift_jis"),
     "sheet": ("NAME", "the sheet of an Excel workbook"),
@@ -30,7 +33,8 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the annotations (detected when left out)")
     group.add_argument("--format", choices=FORMATS, help="the layout of the files")
     for name, (metavar, meaning) in _TEXT_FLAGS.items():
-        group.add_argument(f"--{name}", metavar=metavar, help=meaning)
+        action = "append" if name == "label" else "store"
+        group.add_argument(f"--{name}", action=action, metavar=metavar, help=meaning)
     group.add_argument(
         "--missing",
         action="append",
@@ -45,10 +49,19 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_from_flags(args: argparse.Namespace) -> Crowd:
-    from idnt_jax.readers.annotations import read_annotations
+def read_from_flags(args: argparse.Namespace) -> dict[str, Crowd]:
+    """A crowd for each question. A second --label picks among those that the first one leaves."""
+    from idnt_jax.readers.annotations import read_questions
+    from idnt_jax.readers.layouts.answers import pick
 
     overrides = {
         name: getattr(args, name) for name in ("format", "missing", "exact_labels", *_TEXT_FLAGS)
     }
-    return read_annotations(args.annotations, **overrides)
+    labels = args.label or [None]
+    crowds = read_questions(args.annotations, **overrides | {"label": labels[0]})
+    if labels[-1] == labels[0]:
+        return crowds
+    if len(crowds) == 1:  # As with any other flag, the later one wins.
+        return read_questions(args.annotations, **overrides | {"label": labels[-1]})
+    question = pick(list(crowds), labels[-1], "--label", args.annotations[0])
+    return {question: crowds[question]}

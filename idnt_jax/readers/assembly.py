@@ -1,20 +1,22 @@
-"""From the answers of one or more files to a Crowd."""
+"""From the answers that one or more files give to a question, to a Crowd."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
-from idnt_jax.readers import labels, limits
+from idnt_jax.readers import labels, limits, tags
 from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.columns import as_text, clean_ids, concatenate, to_numpy
+from idnt_jax.readers.signs import undecided
+from idnt_jax.readers.tables.columns import as_text, clean_ids, concatenate, to_numpy, value_text
+from idnt_jax.readers.times import read_times
 from idnt_jax.wording import counted, examples, shown
 
 
@@ -38,6 +40,14 @@ class _Reading:
             answer -= len(part.rows)
         return f"{part.source}, row {part.rows[answer]}"
 
+    def beside_answers(self, name: str) -> pd.Series | None:
+        """A column that only some of the files may have."""
+        columns = [getattr(part, name) for part in self.parts]
+        if all(column is None for column in columns):
+            return None
+        filled = zip(columns, self.parts, strict=True)
+        return concatenate([as_text(pd.Series("", p.rows) if c is None else c) for c, p in filled])
+
 
 @dataclass(frozen=True)
 class _Coded:
@@ -60,33 +70,49 @@ class _Coded:
         return _Coded(new_codes[codes], self.names[kept], new_codes[self.listed])
 
 
-def assemble(parts: Sequence[Answers], options: Options) -> Crowd:
-    reading = _Reading(parts, options, [note for part in parts for note in part.notes])
+def assemble(parts: Sequence[Answers], options: Options) -> dict[str | None, Crowd]:
+    """A crowd under None or, if the answers are sets of tags, a crowd under each tag."""
+    reading = _Reading(parts, options, list(dict.fromkeys(n for part in parts for n in part.notes)))
     n_answers = sum(len(part.rows) for part in parts)
     limits.check_limit(n_answers, limits.MAX_ROWS, "annotations", reading.source)
-    label = _encode_labels(reading)
+    in_rows = options.tags == tags.ROWS or any(part.tags_in_rows for part in parts)
+    label, found = _encode_labels(reading, in_rows)
     item = _encode_ids(reading, "item", [(part.all_items, part.item) for part in parts])
     annotator = _encode_ids(reading, "annotator", [(p.all_annotators, p.annotator) for p in parts])
 
-    answered = _answered(reading, item, annotator, label)
-    kept = _last_of_each_pair(reading, answered, item, annotator, label)
-    gold = _gold_beside_answers(reading)
-    item_of_answer, all_ids = item.codes, item.names
-    item, label = item.restricted(kept), label.restricted(kept)
+    answers, pair = _by_pair(reading, _answered(reading, item, annotator, label), item, annotator)
+    firsts = np.flatnonzero(np.diff(pair, prepend=-1))
+    kept = answers[firsts] if in_rows else _latest(reading, answers, pair, item, annotator, label)
+    gold = reading.beside_answers("gold")
+    golden = kept[:0] if gold is None else kept[np.asarray(gold != "")[kept]]
+    texts = [] if gold is None else gold.take(golden).tolist()
+    controls = list(zip(item.names[item.codes[golden]], texts, strict=True))
+    item = item.restricted(kept)
     limits.check_limit(len(annotator.names), limits.MAX_ANNOTATORS, "annotators", reading.source)
     annotator = annotator.restricted(kept, in_order=True)
-    _check_classes(reading, item, label)
+    if found is None:
+        label = label.restricted(kept)
+        _check_classes(reading, item, label)
     _note_lookalikes(reading, annotator.names)
     if idle := len(item.names) - np.count_nonzero(np.bincount(item.codes)):
         reading.notes.append(f"Kept {counted(idle, 'item')} that nobody labelled.")
 
-    gold_codes = None
-    if gold is not None:
-        controls = [(all_ids[item_of_answer[n]], gold[n]) for n in kept[gold[kept] != ""]]
-        gold_codes = _control_answers(reading, controls, item.names, label.names)
-    codes = (item.codes, annotator.codes, label.codes)
-    names = (item.names, annotator.names, label.names)
-    return Crowd.from_codes(*codes, *names, gold_codes, tuple(reading.notes))
+    def crowd(codes: np.ndarray, classes: np.ndarray, known: list[tuple[object, str]]) -> Crowd:
+        own = replace(reading, notes=list(reading.notes))
+        gold = _control_answers(own, known, item.names, classes)
+        names = (item.names, annotator.names, classes)
+        return Crowd.from_codes(item.codes, annotator.codes, codes, *names, gold, tuple(own.notes))
+
+    if found is None:
+        return {None: crowd(label.codes, label.names, controls)}
+    limits.check_limit(len(kept) * len(found.names), limits.MAX_ROWS, "annotations", reading.source)
+    chosen = found.chosen[label.codes[answers if in_rows else kept]]
+    chosen = np.logical_or.reduceat(chosen, firsts) if in_rows else chosen
+    classes = np.array(tags.CLASSES, object)
+    return {
+        tag: crowd(column, classes, [(name, tags.says(text, tag)) for name, text in controls])
+        for tag, column in zip(found.names, chosen.T, strict=True)
+    }
 
 
 def _recode(codes: np.ndarray, new_codes: np.ndarray) -> np.ndarray:
@@ -94,22 +120,38 @@ def _recode(codes: np.ndarray, new_codes: np.ndarray) -> np.ndarray:
     return np.append(new_codes, MISSING).astype(np.int32)[codes]
 
 
-def _encode_labels(reading: _Reading) -> _Coded:
-    codes, values = concatenate([part.label for part in reading.parts]).factorize()
+def _encode_labels(reading: _Reading, in_rows: bool) -> tuple[_Coded, tags.Tags | None]:
+    """If the answers are sets of tags, the codes are those of their spellings."""
+    codes, values = concatenate([p.label for p in reading.parts]).factorize(use_na_sentinel=False)
     # Before any work on each value, with room for several spellings of each class.
     first = values[:4].tolist()
     labels.check_class_count(first, len(values), 10 * limits.MAX_CLASSES, reading.source)
-    class_of, classes, notes = labels.merge_spellings(
-        list(map(str, values)),
-        np.bincount(codes[codes != MISSING], minlength=len(values)),
-        lambda spelling: reading.where(int(np.argmax(codes == spelling))),
-        reading.options,
-    )
+    spellings, counts = list(map(value_text, values)), np.bincount(codes, minlength=len(values))
+
+    def where(spelling: int) -> str:
+        return reading.where(int(np.argmax(codes == spelling)))
+
+    if spellings and (found := tags.find_tags(spellings, counts, where, reading.options, in_rows)):
+        reading.notes += found.notes
+        sets = np.unique(found.chosen, axis=0, return_index=True, return_inverse=True)
+        empty = found.chosen.sum(axis=1)[codes] == 0
+        # A file of one annotator lists every item, whether or not they came to it.
+        unsure = [p.lists_all or "" in (reading.options.missing or ()) for p in reading.parts]
+        skipped = np.repeat(unsure, [len(p.rows) for p in reading.parts])
+        skipped = found.missing[codes] | (empty & (skipped | (reading.options.missing == ())))
+        if n_none := np.count_nonzero(empty & ~skipped):
+            reading.notes.append(
+                f"Read {counted(n_none, 'empty answer')} as 'none of the tags'. If an empty cell "
+                "means no answer, pass --missing= (with no value)."
+            )
+        codes = np.where(skipped, MISSING, sets[1][sets[2].ravel()][codes])
+        return _Coded(codes, np.array(spellings, object), np.zeros(0, np.int64)), found
+    class_of, classes, notes = labels.merge_spellings(spellings, counts, where, reading.options)
     labels.check_class_count(classes, len(classes), limits.MAX_CLASSES, reading.source)
     reading.notes += notes
     integers = values.dtype.kind in "iu"
     names = np.array(list(map(int, classes))) if integers else np.array(classes, object)
-    return _Coded(_recode(codes, class_of), names, np.zeros(0, np.int64))
+    return _Coded(_recode(codes, class_of), names, np.zeros(0, np.int64)), None
 
 
 def _encode_ids(
@@ -151,13 +193,32 @@ def _answered(reading: _Reading, item: _Coded, annotator: _Coded, label: _Coded)
     return np.flatnonzero(has_label)
 
 
-def _last_of_each_pair(
-    reading: _Reading, answers: np.ndarray, item: _Coded, annotator: _Coded, label: _Coded
-) -> np.ndarray:
-    """One answer for each item and annotator. A later answer is taken to correct an earlier one."""
+def _by_pair(
+    reading: _Reading, answers: np.ndarray, item: _Coded, annotator: _Coded
+) -> tuple[np.ndarray, np.ndarray]:
+    """The answers in order of item, annotator and time, and a code for the first two."""
     pair = item.codes[answers].astype(np.int64) * len(annotator.names) + annotator.codes[answers]
     order = np.argsort(pair, kind="stable")
     pair, answers = pair[order], answers[order]
+    repeats = np.flatnonzero(pair[:-1] == pair[1:])
+    if len(repeats) and (cells := reading.beside_answers("time")) is not None:
+        places = np.union1d(repeats, repeats + 1)
+        times = read_times(cells, answers[places])
+        # Where one of a pair's times is missing, the order of the rows is all there is to go by.
+        times[np.isin(pair[places], pair[places][np.isnan(times)])] = 0
+        answers[places] = answers[places][np.lexsort((times, pair[places]))]
+    return answers, pair
+
+
+def _latest(
+    reading: _Reading,
+    answers: np.ndarray,
+    pair: np.ndarray,
+    item: _Coded,
+    annotator: _Coded,
+    label: _Coded,
+) -> np.ndarray:
+    """One answer for each item and annotator. A later answer is taken to correct an earlier one."""
     superseded = np.flatnonzero(pair[:-1] == pair[1:])
     earlier, later = answers[superseded], answers[superseded + 1]
     changed = label.codes[earlier] != label.codes[later]
@@ -173,16 +234,18 @@ def _last_of_each_pair(
             f"{reading.where(first)}: {shown(annotator.names[annotator.codes[first]])} on "
             f"{shown(item.names[item.codes[first]])}"
         )
-        if n_changed >= max(10, n_kept / 4):
-            raise InputError(
+        if n_changed >= max(10, n_kept / 4) and reading.options.tags != "":
+            cause = (
                 f"{case} is one of {n_changed:,} cases of an annotator giving an item several "
-                "different labels. Multi-label and span tasks are not supported. If the rows are "
-                "about different items or questions, check --item and --annotator, or give each "
-                "question a file of its own."
+                "different labels. If the rows are about different items or questions, check "
+                "--item, --annotator and --question. Otherwise it"
             )
+            tagged = "each row holds one of several tags (a multi-label task)"
+            readings = {tagged: {"tags": tags.ROWS}, "the latest answer counts": {"tags": ""}}
+            raise undecided(cause, readings)
         reading.notes.append(
             f"Left out {counted(n_changed, 'repeated answer')} that the same annotator later "
-            f"changed, and kept the last ({case})."
+            f"changed, and kept the latest ({case})."
         )
     return np.delete(answers, superseded)
 
@@ -201,13 +264,6 @@ def _note_lookalikes(reading: _Reading, annotators: np.ndarray) -> None:
         reading.notes.append(
             f"Kept apart annotators whose names differ only in case ({examples(alike, 4)})."
         )
-
-
-def _gold_beside_answers(reading: _Reading) -> np.ndarray | None:
-    if all(part.gold is None for part in reading.parts):
-        return None
-    columns = [pd.Series("", p.rows) if p.gold is None else p.gold for p in reading.parts]
-    return to_numpy(concatenate([as_text(column) for column in columns]))
 
 
 def _control_answers(

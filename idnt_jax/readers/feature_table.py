@@ -7,8 +7,9 @@ import numpy as np
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.item_ids import read_ids
-from idnt_jax.readers.names import GOLD, LABEL, TRUTH
+from idnt_jax.readers.names import GOLD, LABEL, TRUTH, is_id
 from idnt_jax.readers.numeric import decimal_mark, read_numbers
+from idnt_jax.readers.signs import is_counter
 from idnt_jax.readers.tables.columns import as_text
 from idnt_jax.readers.tables.table import Table, is_called_total
 from idnt_jax.wording import counted, examples, shown
@@ -26,6 +27,14 @@ def read_values(
     if answers := [table.names[p] for p in places if table.keys[p] in _ANSWERS]:
         table = table.noting(f"left out {examples(answers)}, which holds labels, not features.")
         places = [place for place in places if table.keys[place] not in _ANSWERS]
+    counters = [
+        p
+        for p in places[:2]
+        if id_place is not None and is_id(table.names[p]) and is_counter(table.columns[p])
+    ]
+    if counters and len(places) > 1 and len(table) >= 10:
+        table = table.noting(f"left out {shown(table.names[counters[0]])}, which numbers the rows.")
+        places.remove(counters[0])
     decimal = decimal_mark(table, places)
     blocks, names, origins, words = [], [], [], []
     for place in places:

@@ -46,13 +46,13 @@ def read_features(source: Any, *, item: str | None = None, crowd: Crowd | None =
         source = source.to_frame()
     content = open_source(source, Options("features"))
     if isinstance(content, Table):
-        return _from_table(content, item)
+        return _from_table(content, item, crowd)
     name = str(source) if is_path(source) else "the features array"
     return Features(None, _checked_array(source if content is None else content, name), None, name)
 
 
-def _from_table(table: Table, item: str | None) -> Features:
-    place = item_ids.find_id_column(table, item)
+def _from_table(table: Table, item: str | None, crowd: Crowd | None) -> Features:
+    place = item_ids.find_id_column(table, item, crowd=crowd)
     if place is None:
         values, columns, table = feature_table.read_values(table, None)
         return Features(None, values, columns, table.source, table.notes)

@@ -2,11 +2,90 @@
 
 from __future__ import annotations
 
-from idnt_jax.crowd import Crowd
-from idnt_jax.readers.names import TEXT, best_matches
-from idnt_jax.readers.tables.columns import as_text
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.readers.joining import find_ids
+from idnt_jax.readers.layouts.answers import Answers
+from idnt_jax.readers.names import ANNOTATOR, REMARKS, TEXT, best_matches, is_circumstance, words_of
+from idnt_jax.readers.tables.columns import as_names, as_text, clean_ids, is_blank
 
 _WORDS_IN_PROSE = 3
+_PEOPLE = ANNOTATOR[0] | ANNOTATOR[1]
+#: With fewer repeats of an item than this, a column's never varying says little.
+_ENOUGH_REPEATS = 5
+
+
+def gather_fields(parts: Sequence[Answers]) -> pd.DataFrame:
+    """The columns that are the same in all of an item's rows, indexed by the items' ids."""
+    abouts = list({id(p.about): p.about for p in parts if p.about and p.about.columns}.values())
+    if not abouts:
+        return pd.DataFrame()
+    codes, spellings = pd.concat([as_text(about.ids) for about in abouts]).factorize()
+    merged, ids = clean_ids(pd.Series(spellings)).factorize()
+    codes = merged[codes]
+    ends = np.cumsum([len(about.ids) for about in abouts])
+    holders: defaultdict[str, list[int]] = defaultdict(list)
+    for number, about in enumerate(abouts):
+        for name in about.columns:
+            holders[name].append(number)
+    fields, firsts = {}, {}
+    for name, numbers in holders.items():
+        if (key := tuple(numbers)) not in firsts:
+            item = np.concatenate([codes[ends[n] - len(abouts[n].ids) : ends[n]] for n in numbers])
+            first = np.full(len(ids) + 1, MISSING)
+            first[item[::-1]] = np.arange(len(item))[::-1]
+            firsts[key] = first[:-1], np.where(item == MISSING, np.arange(len(item)), first[item])
+        (first, head), cells = firsts[key], _joined([abouts[n].columns[name] for n in numbers])
+        repeats = np.flatnonzero(head != np.arange(len(head)))
+        sure = all(abouts[n].sure for n in numbers)
+        empty = is_blank(cells[:100]).all() and is_blank(cells).all()
+        if not empty and (sure or _describes_item(name, cells, repeats, head)):
+            fields[name] = cells.array.take(first, allow_fill=True)
+    return pd.DataFrame(fields, index=pd.Index(ids))
+
+
+def _joined(columns: Sequence[pd.Series]) -> pd.Series:
+    """Numbers and truth values keep their type, and everything else is text."""
+    kinds = {column.dtype.kind for column in columns}
+    if kinds == {"b"} or kinds <= set("iuf"):
+        return pd.concat(columns).convert_dtypes()
+    return pd.concat(map(as_text, columns))
+
+
+def _describes_item(name: str, cells: pd.Series, repeats: np.ndarray, head: np.ndarray) -> bool:
+    """`repeats` are the rows whose item came before, in the rows `head`."""
+    some = repeats[:200]  # Most columns that vary show it at once.
+    if not cells.array.take(some).equals(cells.array.take(head[some])):
+        return False
+    return _may_describe_item(name, cells, len(repeats)) and cells.array.equals(
+        cells.array.take(head)
+    )
+
+
+def _may_describe_item(name: str, cells: pd.Series, n_repeats: int) -> bool:
+    """A status or a time that happens not to vary is still an annotation's."""
+    words = words_of(name)
+    if not is_circumstance(name) and _PEOPLE.isdisjoint(words):
+        return True
+    top = as_text(cells[:1000])
+    if n_repeats >= _ENOUGH_REPEATS:
+        return top.nunique() > 1 and not is_blank(top).mean() > 0.5
+    # A comment in every row is what was labelled, rather than a remark on the label.
+    return not REMARKS.isdisjoint(words) and not is_blank(top).any()
+
+
+def with_fields(crowd: Crowd, fields: pd.DataFrame) -> Crowd:
+    rows = find_ids(crowd.items, fields.index.to_series()) if len(fields.columns) else None
+    columns = {name: cells.array.take(rows, allow_fill=True) for name, cells in fields.items()}
+    if crowd.item_column not in (None, "item", *columns):
+        columns = {crowd.item_column: as_names(crowd.items).array} | columns
+    return replace(crowd, fields=pd.DataFrame(columns, pd.RangeIndex(crowd.n_items)))
 
 
 def item_texts(crowd: Crowd) -> list[str] | None:

@@ -12,7 +12,8 @@ import pandas as pd
 
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
-from idnt_jax.readers import item_ids, labels, names
+from idnt_jax.readers import item_ids, labels, names, signs
+from idnt_jax.readers.gold_questions import GOLD_COLUMN, of_question
 from idnt_jax.readers.joining import align_ids, find_ids, mismatch_hint, noting
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import as_names, as_text, value_text
@@ -21,10 +22,10 @@ from idnt_jax.readers.tables.loading import is_path, open_source
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import counted, examples, shown
 
-_GOLD_COLUMN = (names.GOLD, names.TRUTH, *names.LABEL)
 
-
-def read_gold(source: Any, crowd: Crowd, *, item: str | None = None) -> tuple[Crowd, np.ndarray]:
+def read_gold(
+    source: Any, crowd: Crowd, *, item: str | None = None, role: str = "gold labels"
+) -> tuple[Crowd, np.ndarray]:
     """The crowd with notes added, and class codes int32 [N] with MISSING for items without gold.
 
     `source` is a table of items and labels (a file or a DataFrame), a Series or a dict by item,
@@ -42,22 +43,28 @@ def read_gold(source: Any, crowd: Crowd, *, item: str | None = None) -> tuple[Cr
     if not isinstance(content, Table):
         name = str(source) if is_path(source) else "the gold array"
         table = _array_table(source if content is None else content, crowd, name)
-        return _checked(noting(crowd, *table.notes), _class_codes(table, 0, crowd), table)
+        return _checked(noting(crowd, *table.notes), _class_codes(table, 0, crowd), table, role)
 
-    table = _restore_first_row(content, crowd)
-    label_place, id_place = _find_columns(table, item, crowd)
+    own = of_question(content, crowd)
+    table = _restore_first_row(content, crowd) if own is None else own
+    if not len(table):
+        raise InputError(
+            f"{table.source} holds no {role} for the question {shown(crowd.question)}."
+        )
+    label_place = _find_labels(table, item, role)
     codes = _class_codes(table, label_place, crowd)
+    id_place = _find_ids(table, label_place, codes, item or crowd.item_column, crowd)
     if id_place is None:
         joined, rows = align_ids(crowd, None, table.source, len(table))
         crowd = replace(crowd, notes=joined.notes[: len(crowd.notes) + 1])
-        return _checked(noting(crowd, *table.notes), codes[rows[: crowd.n_items]], table)
+        return _checked(noting(crowd, *table.notes), codes[rows[: crowd.n_items]], table, role)
     if blank := np.count_nonzero(codes == MISSING):
         table = table.without_rows(codes == MISSING)
         table, codes = (
             table.noting(f"left out {counted(blank, 'row')} with no label."),
             codes[codes != MISSING],
         )
-    return _join(table, id_place, codes, crowd)
+    return _checked(*_join(table, id_place, codes, crowd), table, role)
 
 
 def _array_table(source: Any, crowd: Crowd, name: str) -> Table:
@@ -88,25 +95,38 @@ def _restore_first_row(table: Table, crowd: Crowd) -> Table:
     return table
 
 
-def _find_columns(table: Table, item: str | None, crowd: Crowd) -> tuple[int, int | None]:
+def _find_labels(table: Table, item: str | None, role: str) -> int:
     named = [place for place, name in enumerate(table.names) if name]
-    found = names.best_matches(table.names, _GOLD_COLUMN)
+    found = names.best_matches(table.names, GOLD_COLUMN)
     if not found and len(named) <= 2:
         id_place = item_ids.find_id_column(table, item)
         found = [place for place in named if place != id_place][-1:]
     if len(found) != 1:
         raise InputError(
-            f"{table.source}: cannot tell which column holds the gold labels among "
-            f"{table.listing}. Call it 'gold'."
+            f"{table.source}: cannot tell which column holds the {role} among "
+            f"{table.listing}. Call it 'label'."
         )
-    id_place = item_ids.find_id_column(table, item, taken=found)
-    spare = [place for place in named if place != found[0]]
+    return found[0]
+
+
+def _find_ids(
+    table: Table, taken: int, codes: np.ndarray, item: str | None, crowd: Crowd
+) -> int | None:
+    def agreement(place: int) -> signs.Agreement:
+        rows = signs.spread(len(table))
+        items, known = find_ids(table.columns[place].take(rows), crowd.items), codes[rows]
+        both = (items != MISSING) & (known != MISSING)
+        row, answers = crowd.annotations_of(items[both])
+        return signs.match(known[both][row], crowd.label[answers])
+
+    id_place = item_ids.find_id_column(table, item, [taken], crowd, agreement)
+    spare = [place for place, name in enumerate(table.names) if name and place != taken]
     if id_place is None and spare:
         hits = [np.sum(find_ids(np.asarray(table.text(p)), crowd.items) != MISSING) for p in spare]
         id_place = spare[int(np.argmax(hits))]
     if id_place is None and len(table.names) > 1 and len(table) != crowd.n_items:
         id_place = table.names.index("")
-    return found[0], id_place
+    return id_place
 
 
 def _class_codes(table: Table, place: int, crowd: Crowd) -> np.ndarray:
@@ -140,7 +160,7 @@ def _class_codes(table: Table, place: int, crowd: Crowd) -> np.ndarray:
 def _join(table: Table, place: int, codes: np.ndarray, crowd: Crowd) -> tuple[Crowd, np.ndarray]:
     gold = np.full(crowd.n_items, MISSING, np.int32)
     if not len(table):
-        return _checked(crowd, gold, table)
+        return crowd, gold
     ids = item_ids.read_ids(table, place)
     rows, table = item_ids.distinct_rows(table, place, lambda a, b: codes[a] == codes[b], "labels")
     ids, items = ids[rows], find_ids(ids[rows], crowd.items)
@@ -160,7 +180,7 @@ def _join(table: Table, place: int, codes: np.ndarray, crowd: Crowd) -> tuple[Cr
     return noting(crowd, *table.notes), gold
 
 
-def _checked(crowd: Crowd, gold: np.ndarray, table: Table) -> tuple[Crowd, np.ndarray]:
+def _checked(crowd: Crowd, gold: np.ndarray, table: Table, role: str) -> tuple[Crowd, np.ndarray]:
     if (gold == MISSING).all():
-        raise InputError(f"{table.source} holds no gold labels.")
+        raise InputError(f"{table.source} holds no {role}.")
     return crowd, gold

@@ -7,8 +7,11 @@ from collections.abc import Callable, Collection
 import numpy as np
 import pandas as pd
 
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
-from idnt_jax.readers.names import ITEM, best_matches
+from idnt_jax.readers import signs
+from idnt_jax.readers.joining import find_ids
+from idnt_jax.readers.names import ITEM, best_matches, count_known, is_id
 from idnt_jax.readers.tables.columns import (
     as_text,
     clean_ids,
@@ -21,11 +24,79 @@ from idnt_jax.readers.tables.header import is_number
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import counted, examples, shown
 
+#: The ids are seldom further into a table of features than this, from either end.
+_COLUMNS_TRIED = 8
 
-def find_id_column(table: Table, preferred: str | None, taken: Collection[int] = ()) -> int | None:
-    """`preferred` is the annotations' name for it, which this table may or may not share."""
-    if preferred is not None and (place := table.find(preferred)) not in (None, *taken):
-        return place
+
+def find_id_column(
+    table: Table,
+    preferred: str | None,
+    taken: Collection[int] = (),
+    crowd: Crowd | None = None,
+    agreement: Callable[[int], signs.Agreement] | None = None,
+) -> int | None:
+    """The column that holds the `crowd`'s ids, or failing that the one that is headed so.
+
+    `preferred` is the annotations' heading, which this table may or may not share. `agreement`
+    says how well the table's labels would agree with the crowd's, if joined on a column.
+    """
+    named = None if preferred is None else table.find(preferred)
+    named = None if named in taken else named
+    holding = _holding_ids(table, taken, crowd, agreement is None) if crowd else []
+    if named is not None and (named in holding or not holding):
+        return named
+    if not holding:
+        return _headed_column(table, taken)
+    headed = [p for p in best_matches(table.names, ITEM[:1]) if p in holding]
+    # Row numbers pass for the ids of items that are numbered, but so does nothing else.
+    counters = [place for place in holding if signs.is_counter(table.columns[place])]
+    others = [place for place in holding if place not in counters]
+    if headed or not others:
+        suggested = headed or [
+            p for p in counters if is_id(table.names[p]) or count_known([table.names[p]])
+        ]
+        return suggested[0] if suggested else _headed_column(table, taken)
+    if agreement is not None:
+        best, *rest = sorted(holding, key=lambda place: -agreement(place).kappa)
+        if all(agreement(best).beats(agreement(place)) for place in rest):
+            return best
+    hinted = [p for p in others if is_id(table.names[p]) or count_known([table.names[p]])]
+    likely = hinted or [*others, *(place for place in counters if table.names[place])]
+    if any(not table.text(place).equals(table.text(likely[0])) for place in likely):
+        raise InputError(
+            f"{table.source}: the item ids could be any of the columns "
+            f"{examples(table.names[p] for p in likely)}. Call the right one 'item'."
+        )
+    return likely[0]
+
+
+def _holding_ids(table: Table, taken: Collection[int], crowd: Crowd, needs_all: bool) -> list[int]:
+    """The columns that match about as many of the crowd's items as any does."""
+    ends = range(len(table.names))
+    tried = {*ends[:_COLUMNS_TRIED], *ends[-2:], *(p for p in ends if is_id(table.names[p]))}
+    items = crowd.items[signs.spread(crowd.n_items, 1000)] if needs_all else crowd.items
+    hits = {}
+    for place in sorted(tried - set(taken))[:50]:
+        cells = table.columns[place]
+        if pd.api.types.is_list_like(cells.iloc[0]) or (
+            cells.dtype.kind == "f" and (cells[:50] % 1).any()
+        ):
+            continue
+        if (
+            needs_all
+            and len(table) > 50
+            and (find_ids(cells[:200], crowd.items) == MISSING).all()
+            and not is_id(table.names[place])
+        ):
+            continue
+        hits[place] = np.count_nonzero(find_ids(items, cells) != MISSING)
+    most = max(hits.values(), default=0)
+    # Among very few items, a column of small numbers may hold all of their ids by chance.
+    enough = max(8, 0.9 * len(items)) if needs_all else max(2, min(len(table), len(items)) / 2)
+    return [place for place, count in hits.items() if count >= max(enough, 0.9 * most)]
+
+
+def _headed_column(table: Table, taken: Collection[int]) -> int | None:
     free = [p for p in range(len(table.names)) if p not in taken]
     names = [name if place in free else "" for place, name in enumerate(table.names)]
     # An embedding may go by a name such as 'item', too.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,11 +27,11 @@ _NEAR_MISSES: dict[str, Callable[[str], str]] = {
 }
 
 
-def _id_texts(ids: np.ndarray) -> pd.Series:
+def _id_texts(ids: Any) -> pd.Series:
     return as_text(clean_ids(ids))
 
 
-def find_ids(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
+def find_ids(wanted: Any, among: Any) -> np.ndarray:
     """The place of each id of `wanted` in `among`, or MISSING. They are compared as text."""
     places = pc.index_in(pa.array(_id_texts(wanted)), value_set=pa.array(_id_texts(among)))
     return np.array(places.fill_null(MISSING), np.int64)

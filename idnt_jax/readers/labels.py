@@ -17,7 +17,7 @@ import numpy as np
 from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
-from idnt_jax.readers.layouts.answers import multi_label_error, span_error
+from idnt_jax.readers.layouts.answers import span_error
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import value_text
 from idnt_jax.wording import counted, examples, shown
@@ -32,7 +32,9 @@ _NUMBER = re.compile(r"[+-]?\d{1,30}(\.\d+)?", re.ASCII)
 _WHOLE_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,17})(\.0+|,00?)", re.ASCII)
 _SCIENTIFIC = re.compile(r"-?\d(\.\d+)?e[+-][01]\d", re.ASCII | re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,(0|00|5|50|25|75)")
-_ADVICE = "Name the column of classes with --label."
+#: Where Label Studio keeps the class, for each kind of control.
+_CLASS_FIELDS = {"choices", "taxonomy", "rating", "selected", "number"}
+ADVICE = "Name the column of classes with --label."
 
 
 def tidy(label: str) -> str:
@@ -59,30 +61,46 @@ def sort_key(name: str | int) -> tuple[bool, Decimal, str]:
     return (False, Decimal(text), text) if _NUMBER.fullmatch(text) else (True, Decimal(0), text)
 
 
-def single_label(label: str, where: Callable[[], str]) -> str:
-    """The one class in a cell such as ["cat"] or {"choices": ["cat"]}."""
+def listed(label: str, where: Callable[[], str]) -> list[str]:
+    """The classes in a cell such as cat, ["cat", "dog"] or {"choices": ["cat"]}."""
     text = label.strip()
-    if text[:1] + text[-1:] not in ("[]", "{}"):
-        return label
-    value = _parse_literal(text)
-    if isinstance(value, dict) and "choices" in value:
-        value = value["choices"]
+    value = parse_literal(text) if text[:1] + text[-1:] in ("[]", "{}") else None
     if isinstance(value, set):
         value = sorted(value, key=str)
+    elif isinstance(value, dict) and _CLASS_FIELDS.intersection(value):
+        value = [value]
     if not isinstance(value, list):
-        return label
+        return [label] if text else []
+    classes: list[Any] = []
     for part in value:
-        if isinstance(part, dict) and {"start", "x", "points", "start_offset"} & set(part):
+        is_region = isinstance(part, dict) and {"start", "x", "points", "start_offset"} & set(part)
+        if is_region or (isinstance(part, list | tuple) and len(part) == 3 and _is_offset(part[0])):
             raise span_error(where(), shown(text))
-        if isinstance(part, list | tuple) and len(part) == 3 and isinstance(part[0], int):
-            raise span_error(where(), shown(text))
-    if len(value) > 1:
-        raise multi_label_error(where(), text)
-    only = value[0] if value else ""
-    return value_text(only.get("rating", only) if isinstance(only, dict) else only)
+        if isinstance(part, dict):
+            part = next((part[field] for field in part if field in _CLASS_FIELDS), part)
+            classes += part if isinstance(part, list) else [part]
+        else:
+            classes.append(part)
+    # A choice in a taxonomy is the path to it.
+    names = (" > ".join(map(str, c)) if isinstance(c, list) else value_text(c) for c in classes)
+    return list(dict.fromkeys(name for name in names if name))
 
 
-def _parse_literal(text: str) -> Any:
+def _is_offset(value: object) -> bool:
+    return isinstance(value, int)
+
+
+def single_label(label: str, where: Callable[[], str]) -> str:
+    classes = listed(label, where)
+    if len(classes) > 1:
+        raise InputError(
+            f"{where()}: {shown(label)} is several labels at once. Multi-label answers cannot be "
+            "used here, where each answer must be one class."
+        )
+    return classes[0] if classes else ""
+
+
+def parse_literal(text: str) -> Any:
     for parse in (json.loads, ast.literal_eval):
         try:
             return parse(text)
@@ -105,12 +123,6 @@ def merge_spellings(
     known = set(keys) - no_answer
     if not options.exact_labels:
         keys = [key[:-1] if key.endswith(".") and key[:-1] in known else key for key in keys]
-        for place, key in enumerate(keys):
-            if key in known and _joins_classes(key, known):
-                raise InputError(
-                    f"{multi_label_error(where(place), labels[place])} "
-                    "If it is one class, pass --exact-labels."
-                )
     groups: defaultdict[str, list[int]] = defaultdict(list)
     for place, key in enumerate(keys):
         if key not in no_answer:
@@ -135,16 +147,6 @@ def merge_spellings(
     return codes, classes, notes
 
 
-def _joins_classes(key: str, known: set[str]) -> bool:
-    """Whether a label such as 'cat|dog' lists other labels."""
-    for joiner in "|;,":
-        parts = {part.strip() for part in key.split(joiner)} - {""}
-        # Commas are common within one class's name: 'yes, clearly' beside 'yes'.
-        if len(parts) > 1 and (parts <= known or (joiner == "|" and parts & known)):
-            return True
-    return False
-
-
 def placeholder_notes(classes: Sequence[str]) -> list[str]:
     """A warning for each class that looks like 'no answer'."""
     keys = [label_key(name) for name in classes]
@@ -161,7 +163,7 @@ def check_class_count(labels: Sequence[object], n_labels: int, limit: int, sourc
         raise InputError(
             f"{source} has {n_labels:,} different labels ({examples(labels)}), and the limit is "
             f"{limits.MAX_CLASSES:,} classes. The column looks like free text, ids or "
-            f"measurements. {_ADVICE}"
+            f"measurements. {ADVICE}"
         )
 
 
@@ -177,7 +179,7 @@ def refuse_free_text(
     if sentences or n_classes > max(50, 0.9 * n_uses):
         raise InputError(
             f"{source} has {n_classes:,} different labels for {counted(n_items, 'item')} "
-            f"({examples(classes)}), which looks like free text. {_ADVICE} "
+            f"({examples(classes)}), which looks like free text. {ADVICE} "
             "If these are the classes, pass --exact-labels."
         )
 

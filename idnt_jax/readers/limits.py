@@ -8,9 +8,10 @@ MAX_COLUMNS = 100_000
 #: Rows times columns of a table that is held in memory.
 MAX_CELLS = 500_000_000
 MAX_CLASSES = 5_000
+MAX_QUESTIONS = 500
 MAX_ANNOTATORS = 1_000_000
 MAX_JSON_DEPTH = 100
-#: Of one file after decompression. A memory-mapped .npy file may be of any size.
+#: Of one file, or all the files of a zip, after decompression. A .npy file may be of any size.
 MAX_FILE_BYTES = 4 * 2**30
 
 

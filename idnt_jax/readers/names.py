@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 #: Sets of names, the surest first.
 Vocabulary = tuple[frozenset[str], ...]
@@ -53,13 +54,42 @@ BOOKKEEPING = _words(
     "majoritylabel consensus final finallabel agreement confidence total count"
 )
 NOT_ANNOTATORS = frozenset().union(REMARKS, BOOKKEEPING, TRUTH, GOLD, LABEL[0], *ITEM, *TEXT)
+QUESTION = _words("question aspect criterion criteria dimension attribute facet metric", "id name")
+#: Words in the heading of a column that sums up the annotators.
+SUMMARIES = _words(
+    "mean average avg median mode majority consensus final adjudicated adjudication resolved "
+    "agreed aggregate aggregated reconciled overall sum std stdev kappa agreement total totals "
+    "count mittelwert durchschnitt mehrheit konsens summe moyenne médiane majorité somme media "
+    "mediana média promedio mayoría consenso среднее медиана итог итого 平均 合计 合計"
+)
+#: Words in the heading of a column that says how an answer was given.
+CIRCUMSTANCES = REMARKS | _words(
+    "confidence conf certainty difficulty time timestamp date duration seconds secs created "
+    "updated submitted started status round attempt version session assignment trust"
+)
 
 _KNOWN = frozenset().union(*ITEM, *ANNOTATOR, *LABEL, *TEXT, GOLD, TRUTH)
 
 
+@lru_cache(maxsize=2**16)
 def name_key(name: str) -> str:
     """The same for 'WorkerId', 'worker_id' and ' Worker ID '."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def words_of(name: str) -> list[str]:
+    """['rater', '2', 'spam'] for 'Rater2_spam' and 'rater 2 (Spam)'."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"\d+|[^\W\d_]+", spaced.casefold())
+
+
+def is_circumstance(name: str) -> bool:
+    return not CIRCUMSTANCES.isdisjoint(words_of(name))
+
+
+def is_id(name: str) -> bool:
+    """Whether a heading such as 'pairID' or 'product_no' ends like one of ids."""
+    return not _words(_ID_ENDINGS).isdisjoint(words_of(name)[-1:])
 
 
 def best_matches(names: Sequence[str], vocabulary: Vocabulary) -> list[int]:

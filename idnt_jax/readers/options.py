@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+#: Given to --annotator or --question, it stands for the file or the sheet that a row is in.
+FILE = ":file"
+
 
 @dataclass(frozen=True)
 class Options:
@@ -15,6 +18,10 @@ class Options:
     item: str | None = None
     annotator: str | None = None
     label: str | None = None
+    #: For these three, "" says that there is none.
+    question: str | None = None
+    tags: str | None = None
+    status: str | None = None
     missing: tuple[str, ...] | None = None
     exact_labels: bool = False
     separator: str | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -61,6 +61,22 @@ def with_order(crowd: Crowd, ordered: bool | Sequence[object]) -> Crowd:
     steps = np.diff(values)
     own = (steps > 0).all() or (steps < 0).all()
     return _recoded(crowd, classes, order, values if own else np.arange(1.0, len(names) + 1))
+
+
+def orders_by_question(
+    crowds: Mapping[str, Crowd], ordered: bool | Sequence[object]
+) -> dict[str, bool | Sequence[object]]:
+    """An order holds for the questions whose classes it suits, of which there must be one."""
+    orders = dict.fromkeys(crowds, ordered)
+    errors: list[InputError] = []
+    for question, crowd in crowds.items():
+        try:
+            with_order(crowd, ordered)
+        except InputError as error:
+            orders[question], errors = False, [*errors, error]
+    if len(errors) == len(crowds):
+        raise errors[0]
+    return orders
 
 
 def scale_note(crowd: Crowd) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ def join_texts(crowd: Crowd, source: Any) -> tuple[Crowd, list[str]]:
     """
     own = [str(item) for item in crowd.items]
     try:
-        read = read_texts(source, item=crowd.item_column)
+        read = read_texts(source, item=crowd.item_column, crowd=crowd)
     except InputError:
         if sum(" " in item for item in own) <= len(own) / 2 or not _holds_annotations(source):
             raise

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import item_ids
 from idnt_jax.readers.names import ITEM, TEXT, best_matches, count_known
@@ -35,7 +36,7 @@ class Texts:
     notes: tuple[str, ...] = ()
 
 
-def read_texts(source: Any, *, item: str | None = None) -> Texts:
+def read_texts(source: Any, *, item: str | None = None, crowd: Crowd | None = None) -> Texts:
     """Read the items' texts, with a note for each omission and guess.
 
     `source` is a table with a column of texts, a .txt file with one text a line, a folder of .txt
@@ -54,7 +55,7 @@ def read_texts(source: Any, *, item: str | None = None) -> Texts:
         source = source.to_frame("text")
     opened = open_source(source, _OPTIONS)
     if isinstance(opened, Table):
-        return _from_table(opened, item)
+        return _from_table(opened, item, crowd)
     texts = np.array(source if opened is None else opened, object)
     if texts.ndim != 1 or not all(isinstance(t, str) or not value_text(t) for t in texts):
         raise InputError(
@@ -92,10 +93,10 @@ def _read_folder(folder: Path) -> Texts:
     return Texts(np.array([path.stem for path in paths], object), texts, tuple(notes))
 
 
-def _from_table(table: Table, item: str | None) -> Texts:
+def _from_table(table: Table, item: str | None, crowd: Crowd | None) -> Texts:
     text_place = _find_text_column(table)
     texts = np.array(_checked(trimmed(table.columns[text_place]).tolist(), table.source), object)
-    place = item_ids.find_id_column(table, item, taken=[text_place])
+    place = item_ids.find_id_column(table, item, [text_place], crowd)
     spare = [p for p, name in enumerate(table.names) if name and p != text_place]
     if place is None and len(spare) == 1 and not count_known([table.names[spare[0]]]):
         place = spare[0]

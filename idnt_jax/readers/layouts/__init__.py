@@ -1,1 +1,5 @@
-"""From a table or an export to annotations: a file for each layout and labelling tool."""
+"""From tables and JSON records to Answers.
+
+recognition.py hands a tool's export to its file in tools/, and any other table to plain.py, which
+chooses between long/, wide/ and votes.py.
+"""

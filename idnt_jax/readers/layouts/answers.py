@@ -6,25 +6,43 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from idnt_jax.errors import InputError
+from idnt_jax.readers import limits
 from idnt_jax.readers.names import REMARKS, name_key
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.columns import as_text, is_among, is_blank, trimmed
+from idnt_jax.readers.tables.columns import as_text, is_among, is_blank, trimmed, value_text
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import counted, examples, shown
 
 #: Stands between the values of an item's input fields in its id.
 FIELD_JOINER = " | "
-_UNUSABLE = ("rejected", "skipped", "expired", "cancelled", "canceled", "abandoned", "returned")
+#: The field in which the tasks that `idnt export` writes carry their item's id.
+OWN_ID = "idnt_item"
+UNUSABLE = (
+    *("rejected", "skipped", "expired", "cancelled", "canceled", "abandoned", "returned"),
+    *("discarded", "draft", "tainted"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class About:
+    """Columns that may describe the items, beside the item of each of their rows."""
+
+    ids: pd.Series
+    columns: Mapping[str, pd.Series]
+    #: Whether the tool says that they do. Otherwise the data has to show it.
+    sure: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
+    """One file's answers to one question."""
+
     source: str
     item: pd.Series
     #: None when the file does not say: it may be one annotator's own file.
@@ -41,6 +59,29 @@ class Answers:
     all_annotators: pd.Series | None = None
     #: What to tell the user if `annotator` is None and the file is on its own.
     no_annotator: str = "does not say who gave each label"
+    question: str | None = None
+    #: Whether the file is known to hold another question than the other files do.
+    own_question: bool = False
+    #: The question that the headings point to, for a caller that wants only one.
+    usual: str | None = None
+    #: Set if --label has named nothing so far: what to say unless it names a question or a tag.
+    unmatched: str | None = None
+    #: When each answer was given, as the file spells it.
+    time: pd.Series | None = None
+    #: Whether an annotator's several rows for an item are its tags.
+    tags_in_rows: bool = False
+    #: Whether the file has a row for every item, even those that its annotator never saw.
+    lists_all: bool = False
+    about: About | None = None
+    item_column: str | None = None
+
+    def take(self, wanted: np.ndarray) -> Answers:
+        return replace(self.mapped(lambda column: column[wanted], "time"), rows=self.rows[wanted])
+
+    def by_question(self, questions: pd.Series) -> list[Answers]:
+        codes, names = trimmed(questions).factorize()
+        limits.check_limit(len(names), limits.MAX_QUESTIONS, "questions", self.source)
+        return [replace(self.take(codes == n), question=name) for n, name in enumerate(names)]
 
     def mapped(self, change: Callable[[pd.Series], pd.Series], *also: str) -> Answers:
         """With `change` applied to each column of the answers, and to the fields in `also`."""
@@ -51,17 +92,20 @@ class Answers:
         return replace(self, **changed)
 
 
+class Entry(NamedTuple):
+    row: int
+    question: str
+    item: Any
+    annotator: Any
+    label: Any
+    time: Any = None
+    gold: Any = None
+
+
 def no_answers(source: str, notes: tuple[str, ...]) -> Answers:
     """For an export whose work was all left out. Other files may still have some."""
     nothing = as_text([])
     return Answers(source, nothing, nothing, nothing, np.zeros(0, np.int64), notes)
-
-
-def multi_label_error(where: str, labels: object) -> InputError:
-    return InputError(
-        f"{where}: {shown(labels)} is several labels at once. Multi-label tasks are not supported: "
-        "each answer must be one class. Correct each class as a yes/no task of its own."
-    )
 
 
 def span_error(where: str, evidence: str) -> InputError:
@@ -75,12 +119,13 @@ def without_unusable(table: Table, status: int | None, also: Sequence[str] = ())
     """Leave out and count the rows whose `status` says that the work was not accepted or done."""
     if status is None:
         return table
-    for word in (*_UNUSABLE, *also):
-        table = _leave_out(table, is_among(table.columns[status], [word]), f"{word} answer")
+    present = {value_text(v).strip().lower() for v in table.text(status).unique()}
+    for word in (word for word in (*UNUSABLE, *also) if word in present):
+        table = leave_out(table, is_among(table.columns[status], [word]), f"{word} answer")
     return table
 
 
-def _leave_out(table: Table, unwanted: np.ndarray, noun: str, plural: str | None = None) -> Table:
+def leave_out(table: Table, unwanted: np.ndarray, noun: str, plural: str | None = None) -> Table:
     if not unwanted.any():
         return table
     return table.without_rows(unwanted).noting(f"left out {counted(unwanted.sum(), noun, plural)}.")
@@ -88,7 +133,7 @@ def _leave_out(table: Table, unwanted: np.ndarray, noun: str, plural: str | None
 
 def without_marked(table: Table, marked: np.ndarray) -> Table:
     """Leave out and count the rows that the requester has marked for rejection."""
-    return _leave_out(table, marked, "answer marked to reject", "answers marked to reject")
+    return leave_out(table, marked, "answer marked to reject", "answers marked to reject")
 
 
 def with_prefix(table: Table, prefix: str) -> dict[str, pd.Series]:
@@ -100,33 +145,89 @@ def with_prefix(table: Table, prefix: str) -> dict[str, pd.Series]:
     }
 
 
-def pick(names: Sequence[str], wanted: str, flag: str, source: str) -> str:
-    """The field that the user gave to `flag`, with or without the export's prefix."""
+def find_name(names: Sequence[str], wanted: str) -> str | None:
+    """The field that the user named, with or without the export's prefix."""
     if wanted in names:
         return wanted
     key = name_key(wanted)
     for prefix in ("", "input", "output", "answer", "data"):
         for name in names:
-            if key in (prefix + name_key(name), prefix + name_key(name).removesuffix("label")):
+            if key and key in (
+                prefix + name_key(name),
+                prefix + name_key(name).removesuffix("label"),
+            ):
                 return name
-    raise InputError(f"{source} has no field {shown(wanted)} ({flag}), only {examples(names, 12)}.")
+    return None
 
 
-def pick_question(names: Sequence[str], source: str, options: Options) -> tuple[str, list[str]]:
-    """The question to read, and a note if the export has others."""
+def pick(names: Sequence[str], wanted: str, flag: str, source: str) -> str:
+    if (name := find_name(names, wanted)) is None:
+        raise InputError(_no_field(names, wanted, flag, source))
+    return name
+
+
+def _no_field(names: Sequence[str], wanted: str, flag: str, source: str) -> str:
+    return f"{source} has no field {shown(wanted)} ({flag}), only {examples(names, 12)}."
+
+
+def for_each_question(
+    base: Answers,
+    labels: Mapping[str, pd.Series],
+    options: Options,
+    gold: Mapping[str, pd.Series] | None = None,
+) -> list[Answers]:
+    """`base` with each of an export's columns of answers, less those of remarks and free text."""
+    names = list(labels)
     if not names:
-        raise InputError(f"{source} holds no answers.")
-    if options.label is not None:
-        return pick(names, options.label, "--label", source), []
-    questions = [n for n in names if not any(word in name_key(n) for word in REMARKS)] or names
-    if len(questions) > 1:
-        raise InputError(
-            f"{source} has answers to several questions ({examples(questions, 12)}). "
-            "Choose one with --label."
-        )
-    others = [name for name in names if name != questions[0]]
-    note = f"{source}: read the answers to {shown(questions[0])}, not {examples(others)} (--label)."
-    return questions[0], [note] if others else []
+        raise InputError(f"{base.source} holds no answers.")
+    if options.label is not None and (name := find_name(names, options.label)):
+        questions = [name]
+    else:
+        questions = [n for n in names if not any(word in name_key(n) for word in REMARKS)] or names
+        questions = [n for n in questions if not is_free_text(labels[n])] or questions
+        if others := [name for name in names if name not in questions]:
+            note = (
+                f"read the answers to {examples(questions, 6)}, not {examples(others)} (--label)."
+            )
+            base = replace(base, notes=(*base.notes, f"{base.source}: {note}"))
+        if options.label is not None:
+            base = replace(base, unmatched=_no_field(names, options.label, "--label", base.source))
+    return [
+        replace(base, question=name, label=labels[name], gold=(gold or {}).get(name))
+        for name in questions
+    ]
+
+
+def is_free_text(cells: pd.Series) -> bool:
+    """Whether the answers hardly ever recur. Sets of tags may not, but then their parts do."""
+    top = trimmed(cells[:2000])
+    top = top[top != ""]
+    if len(top) < 5 or top.nunique() <= 0.8 * len(top):
+        return False
+    parts = top.str.split(r'","|", "|[|;#\n]', regex=True).explode().str.strip('[]" ')
+    return parts.nunique() > 0.8 * len(parts)
+
+
+def from_entries(
+    source: str,
+    entries: Sequence[Entry],
+    notes: Sequence[str],
+    about: About | None,
+    options: Options,
+) -> list[Answers]:
+    """For exports in which each answer names its question."""
+    if not entries:
+        return [no_answers(source, tuple(notes))]
+    rows, questions, *columns = zip(*entries, strict=True)
+    item, annotator, label, time, gold = (as_text(list(column)) for column in columns)
+    who = None if is_blank(annotator).all() else annotator
+    whole = Answers(source, item, who, label, np.array(rows), gold=gold, time=time, about=about)
+    parts = {str(part.question): part for part in whole.by_question(as_text(list(questions)))}
+    labels = {name: part.label for name, part in parts.items()}
+    return [
+        replace(parts[str(chosen.question)], notes=chosen.notes, unmatched=chosen.unmatched)
+        for chosen in for_each_question(replace(whole, notes=tuple(notes)), labels, options)
+    ]
 
 
 def identify_items(
@@ -135,6 +236,8 @@ def identify_items(
     """Ids made of all of an export's input fields, so that they agree between batches."""
     if options.item is not None:
         return _shortened(inputs[pick(list(inputs), options.item, "--item", source)]), []
+    if OWN_ID in inputs and not is_blank(inputs[OWN_ID]).any():
+        return as_text(inputs[OWN_ID]), []
     names = sorted((n for n, cells in inputs.items() if not is_blank(cells).all()), key=name_key)
     if not names:
         raise InputError(
@@ -142,13 +245,16 @@ def identify_items(
         )
     if len(names) == 1:
         return _shortened(inputs[names[0]]), []
-    rows = zip(*(trimmed(_shortened(inputs[name])).tolist() for name in names), strict=True)
-    ids = [FIELD_JOINER.join(map(_unmistakable, row)) if any(row) else "" for row in rows]
     note = (
         f"{source}: an item's id is its input fields together ({examples(names, 6)}). "
         "Pass --item to use one of them."
     )
-    return as_text(ids), [note]
+    return joined_ids([inputs[name] for name in names]), [note]
+
+
+def joined_ids(columns: Sequence[pd.Series]) -> pd.Series:
+    rows = zip(*(trimmed(_shortened(column)).tolist() for column in columns), strict=True)
+    return as_text([FIELD_JOINER.join(map(_unmistakable, r)) if any(r) else "" for r in rows])
 
 
 def _unmistakable(part: str) -> str:

@@ -48,8 +48,9 @@ def as_names(values: pd.Series | np.ndarray | list[Any]) -> pd.Series:
             return whole.to_pandas(types_mapper=lambda _: pd.Int64Dtype()).set_axis(values.index)
     if values.dtype.kind == "u":  # Hashes, too large for Int64.
         return values.astype("UInt64")
-    if kind == "string" and values.dtype != object:
-        return values.astype(TEXT).fillna("")
+    if kind == "string":
+        with suppress(UnicodeEncodeError):  # Half of an emoji, where a text was cut short.
+            return values.astype(TEXT).fillna("")
     return pd.Series(list(map(value_text, values.tolist())), values.index, TEXT)
 
 
@@ -86,6 +87,9 @@ def count_distinct(*columns: pd.Series) -> int:
 
 def concatenate(columns: Sequence[pd.Series]) -> pd.Series:
     """One column after another: integers if all of them are, and otherwise text."""
+    if all(column.dtype == TEXT for column in columns):  # By Arrow, as there may be thousands.
+        chunks = [chunk for column in columns for chunk in column.array.__arrow_array__().chunks]  # type: ignore[attr-defined]
+        return as_names(pd.Series(pa.chunked_array(chunks, pa.large_string()), dtype=TEXT))
     columns = [as_names(column) for column in columns]
     texts = [column for column in columns if is_text(column)]
     if len(texts) < len(columns) and all(is_blank(column).all() for column in texts):

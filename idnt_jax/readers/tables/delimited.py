@@ -1,4 +1,4 @@
-"""CSV and its relatives: csv.Sniffer finds the separator, and pandas reads every cell as text."""
+"""CSV and its relatives: csv.Sniffer finds the separator, and every cell is read as text."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from statistics import mode
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
@@ -45,23 +46,64 @@ def read_delimited(text: str, source: str, options: Options) -> Table:
     # pandas has to be told the width, as a title is narrower than the table under it.
     widths = [len(row.split(separator.strip(" ") or None)) for row in top]
     limits.check_table_size(text.count("\n"), max(widths), source)
+    data = text.encode(errors="replace")
+    regular = separator != " " and not any(f"{separator} " in f"{separator}{row}" for row in top)
+    cells = _read_regular(data, separator, max(widths), has_quoting) if regular else None
+    if cells is None:
+        cells = _read_ragged(data, separator, max(widths), has_quoting, source, options)
+    return replace(_as_table(cells, widths, source, options), separator=separator)
+
+
+def _read_regular(
+    data: bytes, separator: str, width: int, has_quoting: bool
+) -> pd.DataFrame | None:
+    """By Arrow, which is several times as fast as pandas but needs rows of equal length."""
+    if b' "' in data and re.search(rb'(^|[\r\n%s]) +"' % re.escape(separator.encode()), data):
+        return None
+    names = list(map(str, range(width)))
     try:
-        cells = pd.read_csv(
-            io.BytesIO(text.encode(errors="replace")),
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=min(len(data) + 1, 2**28)
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=separator,
+                quote_char='"' if has_quoting else False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return pd.DataFrame(
+        {n: pd.array(c, TEXT) for n, c in enumerate(table.columns)},
+        copy=False,
+    )
+
+
+def _read_ragged(
+    data: bytes, separator: str, width: int, has_quoting: bool, source: str, options: Options
+) -> pd.DataFrame:
+    try:
+        return pd.read_csv(
+            io.BytesIO(data),
             sep=r"\s+" if separator == " " else separator,
-            names=range(max(widths)),
+            names=range(width),
             dtype=pd.ArrowDtype(pa.string()),  # Three times as fast as "str".
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
             quoting=csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE,
-        )
+        ).astype(TEXT)
     except pd.errors.ParserError as error:
         if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
             width, row, n_cells = map(int, found.groups())
             raise _too_long(source, row, n_cells, width, options) from None
         raise InputError(f"{source} cannot be read as a table: {error}") from None
-    return replace(_as_table(cells.astype(TEXT), widths, source, options), separator=separator)
 
 
 def _given_separator(options: Options) -> str | None:

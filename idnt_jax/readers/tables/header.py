@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median_low
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.names import ANNOTATOR, ITEM, LABEL, best_matches, count_known, name_key
@@ -42,7 +44,8 @@ def blank_rows(cells: pd.DataFrame) -> np.ndarray:
 
 def _top(cells: pd.DataFrame) -> list[Row]:
     """The first rows, reaching as far beyond the empty ones as is needed to judge the rest."""
-    rows = cells[: 3 * SAMPLE_ROWS].to_numpy().tolist()
+    columns = [pa.array(column.array)[: 3 * SAMPLE_ROWS].to_pylist() for _, column in cells.items()]
+    rows: list[Row] = list(map(list, zip(*columns, strict=True)))
     return rows[: next((p for p, row in enumerate(rows) if filled(row)), 0) + SAMPLE_ROWS]
 
 
@@ -75,9 +78,12 @@ def find_start(cells: pd.DataFrame) -> int:
 def is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
     """Whether a table's first row names the columns, rather than being data."""
     cells = [cell.strip() for cell in row]
-    below = [other for other in below if filled(other)]
+    below = [other for other in below if any(map(str.strip, other))]
     given = {options.item, options.annotator, options.label}
     if not below or any(c in given and not c.isdecimal() for c in cells):
+        return True
+    # Qualtrics repeats some of its headings in the next row.
+    if count_known(cells[:1]) or {"startdate", "enddate"} <= set(map(name_key, cells[:2])):
         return True
     recurs = any(
         cell and place < len(other) and other[place].strip() == cell
@@ -85,7 +91,7 @@ def is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
         if list(other) != list(row)
         for place, cell in enumerate(cells)
     )
-    if count_known(cells[:1]) or (count_known(cells) and not recurs) or count_known(cells) > 1:
+    if (count_known(cells) and not recurs) or count_known(cells) > 1:
         return True
     if len(cells) > 1 and not is_number(cells[0]) and not cells[0] and below[0][0].strip():
         return True
@@ -122,8 +128,22 @@ def build_table(source: str, cells: pd.DataFrame, start: int, options: Options) 
     used = [c for _, c in cells[start:].items() if c.iloc[0].strip() or not is_blank(c).all()]
     if not used:
         raise InputError(f"{source} is empty.")
-    cells = pd.concat(map(unescape, used), axis=1)
+    whole, cells = cells, pd.concat(map(unescape, used), axis=1)
     first, *below = _top(cells)
+    named, second = filled(first), filled(below[0]) if below else []
+    if len(set(named)) < len(named) and len(set(second)) < len(second) and len(below) > 3:
+        values = {cell.strip() for row in below[1:] for cell in row}
+        if values.isdisjoint(second) and not any(map(is_number, second)):
+            return build_table(source, whole, start + 1, options)  # Group headings, in every cell.
+    if above and len(set(named)) < len(named) and len(filled(above[-1])) > 1:
+        # Headings that repeat under group headings, such as a question above its annotators.
+        upper = pd.Series([above[-1][place].strip() or None for place in cells], dtype=object)
+        groups = upper.ffill().fillna("").tolist()
+        repeated = {name for name, count in Counter(first).items() if count > 1}
+        first = [
+            f"{g} {n}".strip() if n in repeated else n for g, n in zip(groups, first, strict=True)
+        ]
+        above = above[:-1]
     frame = cells[1:].set_axis(list(first), axis=1).set_axis(cells.index[1:] + 1)
     table = Table(source, frame, first_row=start + 2)
     if titles := [filled(row) for row in above if filled(row)]:

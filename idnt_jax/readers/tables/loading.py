@@ -21,8 +21,10 @@ from idnt_jax.readers.tables.decoding import decode
 from idnt_jax.readers.tables.delimited import read_delimited
 from idnt_jax.readers.tables.records import Records, as_table, looks_like_json, read_records
 from idnt_jax.readers.tables.table import Table, from_frame
-from idnt_jax.readers.tables.unpacking import read_bytes
+from idnt_jax.readers.tables.unpacking import read_files
+from idnt_jax.wording import examples
 
+Content = Table | Records | np.ndarray
 _NPY_MAGIC = b"\x93NUMPY"
 
 
@@ -36,17 +38,35 @@ def as_path(source: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(source))  # noqa: PTH111 (Path's own raises on "~$book.xlsx")
 
 
-def load(path: Path, options: Options) -> Table | Records | np.ndarray:
-    source = str(path)
+def load_all(path: Path, options: Options) -> tuple[dict[str, Content], list[str]]:
+    """What a file holds, by name: one table, or a zip's files, or a workbook's like sheets."""
     if _is_npy(path):
-        return _read_npy(path, source)
-    data = read_bytes(path)
+        return {str(path): _read_npy(path, str(path))}, []
+    files, notes = read_files(path)
+    contents: dict[str, Content] = {}
+    for source, data in files.items():
+        if data.startswith(workbook.MAGIC):
+            contents |= {t.source: t for t in workbook.read_workbook(data, source, options)}
+        else:
+            contents[source] = _parse(data, source, options)
+    return contents, notes
+
+
+def _load_one(path: Path, options: Options) -> Content:
+    contents, _ = load_all(path, options)
+    if len(contents) > 1:
+        raise InputError(
+            f"{path} is an archive of {len(contents)} files ({examples(contents)}). "
+            "Unpack it, and give the file that you want read."
+        )
+    return next(iter(contents.values()))
+
+
+def _parse(data: bytes, source: str, options: Options) -> Content:
     if data.startswith(_NPY_MAGIC):
         return _read_npy(io.BytesIO(data), source)
     if data.startswith(b"PAR1") and b"\0" in data[:4096]:
         return _read_parquet(data, source)
-    if data.startswith(workbook.MAGIC):
-        return workbook.read_workbook(data, source, options)
     if re.match(rb"\x80[\x02-\x05]", data):
         raise InputError(f"{source} is a pickle, which can run code. Save it as CSV or Parquet.")
     text, notes = decode(data, source, options)
@@ -62,8 +82,10 @@ def load(path: Path, options: Options) -> Table | Records | np.ndarray:
 
 def open_source(source: Any, options: Options) -> Table | np.ndarray | None:
     """A file's or a data frame's table, a .npy file's array, or None for any other object."""
+    if isinstance(source, Table):
+        return source
     if is_path(source):
-        loaded = load(as_path(source), options)
+        loaded = _load_one(as_path(source), options)
         table = as_table(loaded) if isinstance(loaded, Records) else loaded
     else:
         table = table_in_memory(source, f"the {options.content} table")  # type: ignore[assignment]

@@ -31,10 +31,14 @@ class Records:
 
 
 def looks_like_json(text: str) -> bool:
-    return bool(re.match(r"""(\s*//.*\n)*\s*(\{\s*["}']|\[\s*([\[\]{"]|-?\d[\d.]*\s*,))""", text))
+    return bool(
+        re.match(r"""(\s*//.*\n)*\s*(\{\s*["}'/]|\[\s*(//|[\[\]{"]|-?\d[\d.]*\s*,))""", text)
+    )
 
 
 def read_records(text: str, source: str) -> Records:
+    if re.search(r"//(?<![:/\w]//)", text):  # Comments, as opposed to addresses.
+        text = re.sub(r'("(?:[^"\\]++|\\.)*+")|//[^\r\n]*', r"\1", text)
     limits.check_limit(_depth(text), limits.MAX_JSON_DEPTH, "levels of JSON nesting", source)
     values, lines = _parse(text.replace("\r\n", "\n").replace("\r", "\n"), source)
     if len(values) == 1:
@@ -88,6 +92,8 @@ def _rows_of(document: Any) -> list[Any]:
         return []
     if {"data", "annotations"} <= set(document) or {"task", "result"} <= set(document):
         return [document]  # Label Studio, saving to cloud storage.
+    if "instance_id_to_label_to_value" in document:
+        return [document]  # Potato.
     if {"columns", "data"} <= set(document) <= {"columns", "data", "index"}:
         return [dict(zip(map(str, document["columns"]), r, strict=False)) for r in document["data"]]
     values = list(document.values())
@@ -109,6 +115,9 @@ def _rows_of(document: Any) -> list[Any]:
 def flattened(objects: list[Record]) -> pd.DataFrame:
     """{'meta': {'id': 1}} has the column 'meta.id'."""
     try:
+        frame = pd.DataFrame(objects, dtype=object)  # Much faster, where nothing is nested.
+        if not any(dict in set(map(type, column.to_numpy())) for _, column in frame.items()):
+            return frame.infer_objects()
         return pd.json_normalize(objects)
     except UnicodeEncodeError:  # Half of an emoji, where a text was cut short.
         return pd.json_normalize(json.loads(value_text(objects)))
@@ -123,9 +132,9 @@ def _one_row_per_answer(records: Records) -> tuple[list[Record], np.ndarray]:
     """Spread out items that each hold a list of {annotator, label} objects."""
     lists = (
         key
-        for record in records.objects[:100]
+        for record in records.objects
         for key, value in record.items()
-        if _is_objects(value) and best_matches(list(value[0]), ANNOTATOR)
+        if type(value) is list and _is_objects(value) and best_matches(list(value[0]), ANNOTATOR)
     )
     if (field := next(lists, None)) is None:
         return records.objects, records.numbers
@@ -144,4 +153,5 @@ def as_table(records: Records) -> Table:
     rows, numbers = _one_row_per_answer(records)
     n_fields = len({name for row in rows for name in row})
     limits.check_table_size(len(rows), n_fields, records.source)
-    return Table(records.source, flattened(rows).set_axis(pd.Index(numbers)), records.notes)
+    frame = flattened(rows).set_axis(pd.Index(numbers))
+    return Table(records.source, frame, records.notes, nested=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,6 +29,8 @@ class Table:
     has_header: bool = True
     in_memory: bool = False
     separator: str | None = None
+    #: Whether a heading such as 'votes.ann' stands for a field within a JSON object.
+    nested: bool = False
 
     def __post_init__(self) -> None:
         limits.check_table_size(*self.frame.shape, self.source)
@@ -86,6 +89,20 @@ class Table:
             )
         return place
 
+    def flag_for(self, *places: int) -> str:
+        """What to give a flag so that it names these columns."""
+        names = [self.names[place] for place in places]
+        plain = all(n and "," not in n and self.names.count(n) == 1 for n in names)
+        return ",".join(names if plain else (str(place + 1) for place in places))
+
+    def require_all(self, names: str, flag: str) -> list[int]:
+        """For a flag that may list several columns, separated by commas."""
+        listed = [names] if names in self.names else names.split(",")
+        return [self.require(name.strip(), flag) for name in listed]
+
+    def named(self, places: Iterable[int]) -> dict[str, pd.Series]:
+        return {self.names[place]: self.columns[place] for place in places if self.names[place]}
+
     def noting(self, *sentences: str) -> Table:
         return replace(self, notes=(*self.notes, *(f"{self.source}: {s}" for s in sentences)))
 
@@ -104,7 +121,10 @@ def is_called_total(ids: pd.Series) -> bool:
 def from_frame(frame: pd.DataFrame, source: str, first_row: int) -> Table:
     """A DataFrame's columns, after its index unless that only counts the rows."""
     # A pivot without `values` puts the name of the values above each column's own.
-    frame = frame.set_axis(frame.columns.get_level_values(-1).astype(object), axis=1)
+    headings = frame.columns.get_level_values(-1).astype(object)
+    if frame.columns.nlevels > 1 and not headings.is_unique:
+        headings = pd.Index([" ".join(map(str, parts)).strip() for parts in frame.columns])
+    frame = frame.set_axis(headings, axis=1)
     index = frame.index
     if any(index.names) or not index.equals(pd.RangeIndex(len(frame))):
         for level, name in reversed(list(enumerate(index.names))):

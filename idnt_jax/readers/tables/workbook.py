@@ -6,6 +6,8 @@ import io
 import re
 import zipfile
 import zlib
+from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -13,18 +15,20 @@ import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
-from idnt_jax.readers.names import count_known, name_key
-from idnt_jax.readers.options import Options
+from idnt_jax.readers.names import ANNOTATOR, best_matches, count_known, name_key
+from idnt_jax.readers.options import FILE, Options
 from idnt_jax.readers.tables.columns import TEXT, value_text
 from idnt_jax.readers.tables.header import blank_rows, build_table, find_start
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import examples, shown
 
+#: Stands between a workbook and a sheet in the name of a source.
+SHEET = ", sheet "
 MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_workbook(data: bytes, source: str, options: Options) -> Table:
-    """The one sheet that holds a table, or the one that `options` names."""
+def read_workbook(data: bytes, source: str, options: Options) -> list[Table]:
+    """The sheet that holds a table or that `options` names, or a sheet for each annotator."""
     from python_calamine import CalamineError
 
     try:
@@ -42,9 +46,13 @@ def read_workbook(data: bytes, source: str, options: Options) -> Table:
     if not tables:
         raise InputError(f"{source} is empty.")
     chosen = _choose(tables, source, options)
-    if others := [name for name in names if name != chosen]:
-        return tables[chosen].noting(f"read the sheet {shown(chosen)}, not {examples(others)}.")
-    return tables[chosen]
+    found = [tables[name] for name in chosen]
+    if others := [name for name in names if name not in chosen]:
+        read = f"sheet{'s' * (len(chosen) > 1)} {examples(chosen)}"
+        found[0] = found[0].noting(f"read the {read}, not {examples(others)}.")
+    if len(chosen) == 1:
+        return found
+    return [replace(t, source=source + SHEET + name) for t, name in zip(found, chosen, strict=True)]
 
 
 def _check_extents(data: bytes, source: str) -> None:
@@ -90,7 +98,7 @@ def _cell_text(value: Any) -> str:
     )
 
 
-def _choose(tables: dict[str, Table], source: str, options: Options) -> str:
+def _choose(tables: dict[str, Table], source: str, options: Options) -> list[str]:
     """Sheets of notes give way to tables, and those to tables with familiar headings."""
 
     def promise(table: Table) -> tuple[bool, bool]:
@@ -98,9 +106,17 @@ def _choose(tables: dict[str, Table], source: str, options: Options) -> str:
 
     best = max(map(promise, tables.values()))
     names = [name for name, table in tables.items() if promise(table) == best]
+    headings = Counter(frozenset(tables[name].keys) for name in names).most_common(2)
+    alike = [name for name in names if frozenset(tables[name].keys) == headings[0][0]]
+    # Sheets that name their annotators may be batches, rounds or drafts. Only the user knows.
+    nameless = not best_matches(tables[alike[0]].names, ANNOTATOR[:2])
+    one_kind = len(alike) > 1 and all(count == 1 for _, count in headings[1:])
+    asked = FILE in (options.annotator, options.question)
+    if options.content == "annotations" and (asked or (one_kind and nameless)):
+        return alike
     if len(names) > 1:
         raise InputError(
             f"{source} has tables on several sheets ({examples(names, 12)}). "
             f"Call the one to read {shown(options.content)}{options.or_flag('--sheet')}."
         )
-    return names[0]
+    return names

@@ -106,7 +106,7 @@ def test_prodigy_yes_no_questions(save):
             answer("u", "AD", "accept"),
         )
     )
-    with pytest.raises(InputError, match=r"Multi-label.*--label"):
+    with pytest.raises(InputError, match=r"several questions.*--label"):
         read_annotations(path)
     assert triples(read_annotations(path, label="SPAM")) == [
         ("a", "u", "SPAM"),

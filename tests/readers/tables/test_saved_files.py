@@ -182,7 +182,7 @@ def test_quotes_in_unquoted_tab_separated_text_swallow_nothing(save):
         (TABLES["long"].replace("bob,tea", 'bob,"tea'), "line 3: a quote opens"),
         (TABLES["long"] + '"9" b,ann,"tea\n9,bob,tea\n', "line 6: a quote opens"),
         (gzip.compress(TABLES["long"].encode())[:-12], "damaged"),
-        (zipped(a="x", b="y"), "archive of 2 files"),
+        (zipped(a="x", b="y"), "holds no tables"),
         (zipped(**{"xl/workbook.xml": "broken"}), "cannot be read as a workbook"),
         (b"PAR1\0\0 cut short", "damaged"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1\0", "not text"),

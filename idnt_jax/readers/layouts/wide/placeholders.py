@@ -14,12 +14,15 @@ import numpy as np
 from idnt_jax.errors import InputError
 from idnt_jax.readers.labels import PLACEHOLDERS, label_key
 from idnt_jax.readers.layouts.answers import Answers
+from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.header import is_number
 from idnt_jax.wording import counted, shown
 
 
-def without_placeholders(answers: Answers, has_gaps: bool, in_memory: bool) -> Answers:
-    if has_gaps:
+def without_placeholders(
+    answers: Answers, has_gaps: bool, in_memory: bool, options: Options
+) -> Answers:
+    if has_gaps or options.missing is not None:
         return answers
     codes, values = answers.label.factorize()
     spellings = list(map(str, values))
@@ -48,8 +51,7 @@ def without_placeholders(answers: Answers, has_gaps: bool, in_memory: bool) -> A
         f"{answers.source}: read {shown(spelling)} as no answer in {counted(counts[key], 'cell')}. "
         "If it is a class, pass --missing= (with no value)."
     )
-    answers = answers.mapped(lambda column: column[~matches])
-    return replace(answers, rows=answers.rows[~matches], notes=(*answers.notes, note))
+    return replace(answers.take(~matches), notes=(*answers.notes, note))
 
 
 def _means_no_answer(key: str, counts: Counter[str], in_memory: bool) -> bool | None:

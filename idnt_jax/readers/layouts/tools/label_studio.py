@@ -1,27 +1,27 @@
-"""Label Studio's exports: JSON, and the flat CSV and JSON-MIN."""
+"""Label Studio's export in JSON. label_studio_flat.py reads its CSV and JSON-MIN."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.layouts.answers import (
+    About,
     Answers,
+    for_each_question,
     identify_items,
-    multi_label_error,
     no_answers,
-    pick_question,
     span_error,
 )
-from idnt_jax.readers.names import LABEL, best_matches
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.columns import as_text, count_distinct, value_text
+from idnt_jax.readers.tables.columns import as_text, concatenate, is_text, value_text
 from idnt_jax.readers.tables.records import Record, Records, text_columns
-from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import counted, examples
 
 #: For each kind of control that picks a class, the field that holds it.
@@ -33,15 +33,8 @@ _CLASS_FIELDS = {
     "number": "number",
 }
 _REGION_FIELDS = {"start", "x", "points", "rle", "sequence", "ranges"}
-_FLAT_COLUMNS = {
-    "id",
-    "annotator",
-    "annotationid",
-    "createdat",
-    "updatedat",
-    "leadtime",
-    "agreement",
-}
+#: What Label Studio puts before the name of an uploaded file: its project, and a random part.
+UPLOAD_MARK = r"/data/upload/(\d+/)?[0-9a-f]{8}-"
 
 
 def is_label_studio(records: Records) -> bool:
@@ -49,16 +42,49 @@ def is_label_studio(records: Records) -> bool:
     return isinstance(task.get("data"), dict) and ("annotations" in task or "completions" in task)
 
 
-def is_flat_label_studio(table: Table) -> bool:
-    return {"id", "annotator", "annotationid", "leadtime"} <= set(table.keys)
+def read_label_studio(files: Sequence[Records], options: Options) -> list[Answers]:
+    return [part for records in files for part in _read(records, options)]
 
 
-def read_label_studio(records: Records, options: Options) -> Answers:
+def without_upload_marks(parts: list[Answers]) -> list[Answers]:
+    """The same file gets another name in each project that it is uploaded to."""
+    items = [part.item for part in parts if len(part.rows) and is_text(part.item)]
+    if not items or not all("/data/upload/" in str(ids.iloc[0]) for ids in items):
+        return parts
+    ids = concatenate(items).drop_duplicates()
+    in_project = ids.str.replace(r"(/data/upload/\d+/)[0-9a-f]{8}-", r"\1", regex=True)
+    if not in_project.is_unique or ids.str.replace(UPLOAD_MARK, "", regex=True).is_unique:
+        return parts
+
+    def bare(cells: pd.Series) -> pd.Series:
+        return as_text(cells).str.replace(UPLOAD_MARK, "", regex=True)
+
+    note = "Matched the items of several projects by the names under which they were uploaded."
+    return [
+        replace(
+            part,
+            item=bare(part.item),
+            about=part.about and replace(part.about, ids=bare(part.about.ids)),
+            notes=(*part.notes, note),
+        )
+        for part in parts
+    ]
+
+
+def _is_rejected(annotation: Record, source: str, row: int) -> bool:
+    reviews = _objects(annotation.get("reviews"), source, row)
+    latest = sorted(reviews, key=lambda review: str(review.get("created_at")))[-1:]
+    return annotation.get("last_action") == "rejected" or any(
+        r.get("accepted") is False for r in latest
+    )
+
+
+def _read(records: Records, options: Options) -> list[Answers]:
     source, done, left_out = records.source, [], Counter[str]()
     for task, annotation, row in _annotations(records):
         if annotation.get("was_cancelled") or annotation.get("skipped"):
             left_out["cancelled (skipped) annotation"] += 1
-        elif annotation.get("last_action") == "rejected":
+        elif _is_rejected(annotation, source, row):
             left_out["rejected annotation"] += 1
         else:
             done.append((task, annotation, row))
@@ -66,31 +92,28 @@ def read_label_studio(records: Records, options: Options) -> Answers:
     rows = np.array([row for _, _, row in done], np.int64)
     results = [_objects(annotation.get("result"), source, row) for _, annotation, row in done]
     if not any(results):
-        return no_answers(source, (*records.notes, *notes))
+        return [no_answers(source, (*records.notes, *notes))]
 
-    question, question_notes = _find_question(results, rows, source, options)
-    labels = [
-        _label(result, question, f"{source}, row {row}")
-        for result, row in zip(results, rows, strict=True)
-    ]
+    questions, question_notes = _find_questions(results, rows, source, options)
+    labels = {name: as_text([_label(result, name) for result in results]) for name in questions}
     inputs = text_columns([task["data"] for task, _, _ in done])
-    if options.item == "id":
-        inputs.setdefault("id", as_text([task.get("id") for task, _, _ in done]))
-    item, id_notes = identify_items(inputs, source, options)
-    who = [_annotator(annotation) for _, annotation, _ in done]
-    gold = [
-        label if a.get("ground_truth") else ""
-        for label, (_, a, _) in zip(labels, done, strict=True)
-    ]
-    return Answers(
+    keys = {"id": as_text([task.get("id") for task, _, _ in done])} if options.item == "id" else {}
+    item, id_notes = identify_items(keys | inputs, source, options)
+    annotations = [annotation for _, annotation, _ in done]
+    who = list(map(_annotator, annotations))
+    base = Answers(
         source,
         item,
         as_text(who) if any(who) else None,
-        as_text(labels),
+        item,
         rows,
         (*records.notes, *notes, *question_notes, *id_notes),
-        gold=as_text(gold) if any(gold) else None,
+        time=as_text([a.get("updated_at") or a.get("created_at") for a in annotations]),
+        about=About(item, inputs, sure=True),
     )
+    truth = np.array([bool(annotation.get("ground_truth")) for annotation in annotations])
+    gold = {name: cells.where(truth, "") for name, cells in labels.items()} if truth.any() else {}
+    return for_each_question(base, labels, options, gold)
 
 
 def _as_task(record: Record) -> Record:
@@ -130,9 +153,9 @@ def _is_region(entry: Record) -> bool:
     return bool(_REGION_FIELDS & set(_value(entry))) or str(entry.get("type")).endswith("labels")
 
 
-def _find_question(
+def _find_questions(
     results: list[list[Record]], rows: np.ndarray, source: str, options: Options
-) -> tuple[str, list[str]]:
+) -> tuple[list[str], list[str]]:
     questions: dict[str, None] = {}
     regions: dict[str, int] = {}
     others: dict[str, None] = {}
@@ -150,13 +173,13 @@ def _find_question(
         raise InputError(
             f"{source} has no choices, only free text or the like ({examples(others)})."
         )
-    question, notes = pick_question(list(questions), source, options)
-    if unread := [*regions, *others]:
-        notes.append(f"{source}: left out the spans and free text of {examples(unread)}.")
-    return question, notes
+    unread = [*regions, *others]
+    note = f"{source}: left out the spans and free text of {examples(unread)}."
+    return list(questions), [note] if unread else []
 
 
-def _label(result: list[Record], question: str, where: str) -> str:
+def _label(result: list[Record], question: str) -> Any:
+    """The class, or a list of several."""
     chosen: list[Any] = []
     for entry in result:
         field = _CLASS_FIELDS.get(str(entry.get("type")))
@@ -165,31 +188,4 @@ def _label(result: list[Record], question: str, where: str) -> str:
             chosen += value if isinstance(value, list) else [value]
     # A choice in a taxonomy is the path to it.
     names = [" > ".join(map(str, c)) if isinstance(c, list) else value_text(c) for c in chosen]
-    if len(set(names)) > 1:
-        raise multi_label_error(where, ", ".join(names))
-    return names[0] if names else ""
-
-
-def read_flat_label_studio(table: Table, options: Options) -> Answers:
-    """Here nothing marks a column as input or answer, except that inputs never vary in a task."""
-    task = table.text(table.require("id", "--format label-studio"))
-    worker = table.require(options.annotator or "annotator", "--annotator")
-    fields = {
-        table.names[place]: table.text(place)
-        for place, key in enumerate(table.keys)
-        if key and key not in _FLAT_COLUMNS and place != worker
-    }
-    n_tasks, names = count_distinct(task), list(fields)
-    varying = [name for name in names if count_distinct(task, fields[name]) > n_tasks]
-    likely = varying or [names[place] for place in best_matches(names, LABEL)]
-    if options.label is not None or not likely:
-        likely = names
-    question, notes = pick_question(likely, table.source, options)
-    inputs = {name: fields[name] for name in names if name != question and name not in varying}
-    if options.item == "id" or not inputs:
-        inputs["id"] = task
-    item, id_notes = identify_items(inputs, table.source, options)
-    all_notes = (*table.notes, *notes, *id_notes)
-    return Answers(
-        table.source, item, table.columns[worker], fields[question], table.rows, all_notes
-    )
+    return names if len(set(names)) > 1 else next(iter(names), "")

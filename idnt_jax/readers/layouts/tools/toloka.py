@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from idnt_jax.readers.layouts.answers import (
+    About,
     Answers,
+    for_each_question,
     identify_items,
     no_answers,
-    pick_question,
     with_prefix,
     without_marked,
     without_unusable,
@@ -15,6 +16,7 @@ from idnt_jax.readers.names import name_key
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import is_among, is_blank
 from idnt_jax.readers.tables.table import Table
+from idnt_jax.readers.times import find_times
 
 _WORKER = "ASSIGNMENT:worker_id"
 
@@ -24,28 +26,33 @@ def is_toloka(table: Table) -> bool:
     return bool(with_prefix(table, "input")) and (prefixed or table.find(_WORKER) is not None)
 
 
-def read_toloka(table: Table, options: Options) -> Answers:
+def read_toloka(table: Table, options: Options) -> list[Answers]:
     worker = table.require(options.annotator or _WORKER, "--annotator")
     table = without_unusable(table, table.find("ASSIGNMENT:status"), also=["active"])
     if (verdict := table.find("ACCEPT:verdict")) is not None:
         table = without_marked(table, is_among(table.columns[verdict], ["-"]))
     if not len(table):
-        return no_answers(table.source, table.notes)
+        return [no_answers(table.source, table.notes)]
 
-    outputs = with_prefix(table, "output")
-    answered = [name for name, cells in outputs.items() if not is_blank(cells).all()]
-    question, notes = pick_question(answered, table.source, options)
+    outputs = {
+        n: cells for n, cells in with_prefix(table, "output").items() if not is_blank(cells).all()
+    }
     golden = {name_key(name): cells for name, cells in with_prefix(table, "golden").items()}
     inputs = with_prefix(table, "input")
     if options.item is not None and (place := table.find(options.item)) is not None:
         inputs[options.item] = table.columns[place]
-    item, id_notes = identify_items(inputs, table.source, options)
-    return Answers(
+    item, notes = identify_items(inputs, table.source, options)
+    base = Answers(
         table.source,
         item,
         table.columns[worker],
-        outputs[question],
+        item,
         table.rows,
-        (*table.notes, *notes, *id_notes),
-        gold=golden.get(name_key(question)),
+        (*table.notes, *notes),
+        time=find_times(
+            table, [p for p, key in enumerate(table.keys) if key.startswith("assignment")]
+        ),
+        about=About(item, inputs, sure=True),
     )
+    gold = {name: golden[name_key(name)] for name in outputs if name_key(name) in golden}
+    return for_each_question(base, outputs, options, gold)

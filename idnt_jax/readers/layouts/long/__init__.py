@@ -1,0 +1,1 @@
+"""A row for each annotation. roles.py finds what each column is, and reading.py reads them."""

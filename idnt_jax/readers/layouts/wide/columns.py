@@ -1,0 +1,193 @@
+"""Columns that hold the annotators' labels and yet are not annotators."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from idnt_jax.crowd import MISSING
+from idnt_jax.errors import InputError
+from idnt_jax.readers import names, signs
+from idnt_jax.readers.layouts.wide.cells import Cells
+from idnt_jax.wording import examples, shown
+
+#: Among more annotators than this, a good one always sides with the majority.
+_MAX_COMPARED = 24
+#: Statistics that an annotator could match by being good, strict or lenient.
+_LIKE_AN_ANNOTATOR = (
+    "majority",
+    "median",
+    "minimum",
+    "maximum",
+    "rounded mean",
+    "count of agreeing votes",
+)
+
+
+def listing(cells: Cells, places: Sequence[int]) -> dict[str, str]:
+    return {"format": "wide", "annotator": cells.table.flag_for(*places)}
+
+
+def are_counts(cells: Cells, places: Sequence[int]) -> bool:
+    numbers = cells.numbers(places)
+    return numbers is not None and signs.are_counts(numbers)
+
+
+def counts_error(source: str, evidence: str) -> InputError:
+    return InputError(
+        f"{source} holds counts or shares of votes for each class ({evidence}). They do not say "
+        "who gave which label, and that is what is needed to tell good annotators from bad. "
+        "Export the single votes."
+    )
+
+
+def one_nested_field(cells: Cells, places: Sequence[int]) -> list[int]:
+    """Of JSON fields, those within an object from annotator to label, if there is such a one."""
+    objects: defaultdict[str, list[int]] = defaultdict(list)
+    for place in places:
+        if "." in (name := cells.table.names[place]):
+            objects[name.partition(".")[0]].append(place)
+    votes = {o: own for o, own in objects.items() if len(own) > 1 and not are_counts(cells, own)}
+    labels = set(cells.keys[np.unique(cells.votes([p for own in votes.values() for p in own]))[1:]])
+    # An object whose fields are named after the classes counts them.
+    for name, own in list(votes.items()):
+        fields = {cells.table.names[place].partition(".")[2].casefold() for place in own}
+        if (
+            len(votes) > 1
+            and len(fields & labels) > len(fields) / 2
+            and cells.numbers(own) is not None
+        ):
+            del votes[name]
+    agreeing = [own for own in votes.values() if signs.row_agreement(cells.votes(own)).kappa > 0]
+    return sorted(place for own in agreeing for place in own) or list(places)
+
+
+def annotators_among(cells: Cells, places: Sequence[int], apart: Sequence[int]) -> list[int]:
+    """`apart` are columns of other values, of which some may sum up the annotators."""
+    headed = [p for p in places if _is_headed_otherwise(cells, p, places)]
+    raters = [place for place in places if place not in headed]
+    if len(raters) < 2:
+        raters, headed = list(places), []
+    if not 2 < len(raters) <= _MAX_COMPARED:
+        return raters
+    computed = _computed(cells, raters)
+    people = [place for place in raters if place not in computed]
+    beside = any(not names.is_circumstance(cells.table.names[p]) for p in headed)
+    beside = beside or any(_statistic(cells, place, people) for place in apart[-_MAX_COMPARED:])
+    if beside and all(name != "majority" for name in computed.values()):
+        return people
+    if any(name not in _LIKE_AN_ANNOTATOR for name in computed.values()):
+        return people
+    if computed and _is_surprising(cells, computed, people):
+        place, statistic = next(iter(computed.items()))
+        name = shown(cells.table.names[place])
+        readings = {
+            f"{name} is the {statistic} of the others or a final decision": listing(cells, people),
+            "it is an annotator's own work": listing(cells, raters),
+        }
+        raise signs.undecided(cells.table.source, readings)
+    _refuse_two_crowds(cells, raters)
+    return raters
+
+
+def _is_headed_otherwise(cells: Cells, place: int, places: Sequence[int]) -> bool:
+    name = cells.table.names[place]
+    if not names.SUMMARIES.isdisjoint(names.words_of(name)):
+        return True
+    if not names.is_circumstance(name) or len(places) > 10 * _MAX_COMPARED:
+        return False
+    plain = [p for p in places if not names.is_circumstance(cells.table.names[p])]
+    likeness, own = signs.Likeness(cells.votes([place, *plain])), np.arange(len(plain) + 1) == 0
+    with_rest, rest = likeness.among(own[:, None] != own), likeness.among(~(own[:, None] | own))
+    return not (with_rest.likely and with_rest.kappa > rest.kappa / 2)
+
+
+def _statistic(cells: Cells, place: int, others: Sequence[int]) -> str | None:
+    own, numbers = cells.numbers([place]), cells.numbers(others)
+    if (
+        own is not None
+        and numbers is not None
+        and (name := signs.computed_from(own[:, 0], numbers))
+    ):
+        return name
+    own, votes = cells.votes([place])[:, 0], cells.votes(others)
+    if _is_copy(own, votes) or np.mean(own != MISSING) < 0.9 or signs.outvoted(own, votes).any():
+        return None
+    return "majority"
+
+
+def _is_copy(own: np.ndarray, votes: np.ndarray) -> bool:
+    """One who copies another is an annotator, though always on the side of the majority."""
+    both = (own != MISSING)[:, None] & (votes != MISSING)
+    alike = ((own[:, None] == votes) | ~both).all(0)
+    return bool((alike & (both.sum(0) > 0.5 * np.sum(own != MISSING))).any())
+
+
+def _computed(cells: Cells, places: Sequence[int]) -> dict[int, str]:
+    """The last columns, if each is computed from the first ones, or else any one such column."""
+    for cut in range(max(2, len(places) - 5), len(places) - 1):
+        found = {}
+        for place in places[cut:]:
+            if (name := _statistic(cells, place, places[:cut])) is None:
+                break
+            found[place] = name
+        else:
+            if len(set(found.values())) == len(found):
+                return found
+    singles = (
+        (place, _statistic(cells, place, [other for other in places if other != place]))
+        for place in (places[-1], *places[: -1 if len(places) <= 10 else 1])
+    )
+    return next(({place: name} for place, name in singles if name), {})
+
+
+def _is_surprising(cells: Cells, computed: dict[int, str], people: Sequence[int]) -> bool:
+    """Whether an annotator like the others would have differed from the statistic by now."""
+    place, statistic = next(iter(computed.items()))
+    stems = {re.sub(r"\d+|[\W_]+\w+$", "", cells.table.names[p]) for p in (place, *people)}
+    if len(stems) == 1:  # It is headed like the others: rater_4, or Judge D.
+        return False
+    votes = cells.votes([*people, place])
+    if _is_copy(votes[:, -1], votes[:, :-1]):
+        return False
+    if statistic not in ("majority", "median", "rounded mean"):
+        return int(np.sum(votes[:, 0] != votes[:, 1])) >= 15
+    misses = [
+        signs.outvoted(own, np.delete(votes, n, 1)).sum() for n, own in enumerate(votes.T[:-1])
+    ]
+    if len(people) == 2:  # Of two, either is as often outvoted as they disagree.
+        misses = [sum(misses) / 4]
+    return bool(np.mean(misses) >= (2.5 if place > max(people) else 7))
+
+
+def _refuse_two_crowds(cells: Cells, places: Sequence[int]) -> None:
+    """Two sets of columns that have nothing to do with each other answer different questions."""
+    if len(places) < 4:
+        return
+    likeness = signs.Likeness(cells.votes(places))
+    kappas = likeness.kappas * (1 - np.eye(len(places)))
+    leader = np.argmax(np.sort(kappas)[:, -2:].sum(1))
+    first = (kappas[leader] > kappas[leader].max() / 2) | (np.arange(len(places)) == leader)
+    one, two = (likeness.among(side[:, None] & side) for side in (first, ~first))
+    across = likeness.among(first[:, None] != first)
+    sides = [[p for p, own in zip(places, side, strict=True) if own] for side in (first, ~first)]
+    stems = [{re.sub(r"\d+|[\W_]+\w+$", "", cells.table.names[p]) for p in side} for side in sides]
+    # Those who answer at random or copy each other are annotators, unless their headings differ.
+    rival = (
+        two.clear
+        and max(one.kappa, two.kappa) < 0.9
+        and across.kappa < min(one.kappa, two.kappa) / 3
+    )
+    series = len(sides[0]) == len(sides[1]) and len(stems[1]) == 1 and not stems[1] & stems[0]
+    if one.clear and across.pairs >= one.pairs / 2 and (rival or (series and not across.likely)):
+        readings = {
+            f"only {examples(cells.table.names[p] for p in side)} answer one question": listing(
+                cells, side
+            )
+            for side in sides[: 1 + rival]
+        }
+        readings["all of these columns do"] = listing(cells, places)
+        raise signs.undecided(cells.table.source, readings)

@@ -1,0 +1,216 @@
+"""Several questions about the same items. Each is fitted on its own, as an ordinary run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import jax
+import pandas as pd
+
+from idnt_jax.crowd import Crowd
+from idnt_jax.errors import InputError
+from idnt_jax.readers import gold_questions
+from idnt_jax.readers.annotations import read_questions
+from idnt_jax.readers.options import Options
+from idnt_jax.readers.ordering import orders_by_question
+from idnt_jax.readers.tables.loading import is_path, open_source
+from idnt_jax.readers.tables.spreadsheet import write_csv
+from idnt_jax.readers.tables.table import Table
+from idnt_jax.report import questions as overview
+from idnt_jax.run.api import fit, load
+from idnt_jax.run.folder import FORMAT_VERSION, REPORT
+from idnt_jax.run.question_folders import check_no_single_run, find_questions, folder_names
+from idnt_jax.run.result import Result
+from idnt_jax.storage.folders import (
+    SUMMARY,
+    Location,
+    as_json,
+    check_destination,
+    locate,
+    whole_files,
+    whole_folder,
+)
+from idnt_jax.wording import examples, shown
+
+_PER_QUESTION = ("gold", "decisions")
+
+
+class Results(Mapping[str, Result]):
+    """A `Result` for each question. `skipped` holds the one answer that each other question got."""
+
+    def __init__(self, results: Mapping[str, Result], skipped: Mapping[str, str]) -> None:
+        self._results, self.skipped = dict(results), dict(skipped)
+
+    def __getitem__(self, question: str) -> Result:
+        return self._results[question]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        """Every question's `Result.labels`, with a column `question`."""
+        table = pd.concat([r.labels.assign(question=q) for q, r in self.items()], ignore_index=True)
+        return table[["item", "question", *table.columns.drop(["item", "question"])]]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The main facts of each question, as in summary.json."""
+        folders = folder_names(self)
+        questions = {
+            q: {"folder": folders[q]} | overview.main_facts(r.summary) for q, r in self.items()
+        }
+        return {"format_version": FORMAT_VERSION, "questions": questions, "skipped": self.skipped}
+
+    def correct(self, source: Any, features: Any = None, **options: Any) -> Results:
+        """`Result.correct` for each question of a new batch."""
+        crowds = read_questions(source)
+        if unknown := [question for question in crowds if question not in (*self, *self.skipped)]:
+            raise InputError(
+                f"The model has no question {examples(unknown)}, only {examples(self, 12)}. "
+                "If this batch's answers are tags, say so with --tags."
+            )
+        known = {question: crowd for question, crowd in crowds.items() if question in self}
+        options["features"] = features
+        return Results(
+            _each(known, options, lambda q, own: self[q].correct(crowds[q], **own), crowds), {}
+        )
+
+    def save(self, folder: Location, overwrite: bool = False) -> None:
+        """Write a run for each question, and report.html, summary.json and labels.csv for all."""
+        if jax.process_index() != 0:
+            return
+        check_destination(folder, SUMMARY, overwrite)
+        check_no_single_run(folder)
+        root, summary = locate(folder), self.summary
+        # An earlier run's folders are replaced one by one, since each may hold the user's work.
+        replacing = (root / SUMMARY).exists()
+        with (whole_files if replacing else whole_folder)(folder, SUMMARY) as scratch:
+            for question, own in summary["questions"].items():
+                self[question].save((root if replacing else scratch) / own["folder"], overwrite)
+            write_csv(self.labels, scratch / "labels.csv")
+            (scratch / REPORT).write_text(overview.render(summary), "utf-8", "replace")
+            (scratch / SUMMARY).write_text(as_json(summary))
+
+    def __repr__(self) -> str:
+        return "\n".join(overview.plain_words(self.summary))
+
+
+def fit_questions(source: Any, features: Any = None, **options: Any) -> Results:
+    """`fit` for each question or tag of a source, which is anything that `read_questions` takes.
+
+    `gold` and `decisions` are a table that says which question each label answers, or a dict by
+    question. `ordered` applies to the questions whose classes it suits, and `budget` to each.
+    The mapping that comes back has `labels`, `summary`, `correct` and `save`, like a `Result`.
+
+    Example:
+        >>> import pandas as pd
+        >>> tags = np.array(["small", "small|round", "round"])[crowd.label]
+        >>> table = pd.DataFrame({"item": crowd.item, "annotator": crowd.annotator, "label": tags})
+        >>> results = idnt.fit_questions(table)
+        >>> list(results), results["round"].classes.tolist()
+        (['round', 'small'], ['false', 'true'])
+    """
+    crowds = read_questions(source)
+    # A question that everyone answers alike must not stop the others.
+    skipped = {
+        q: str(c.classes[c.label[0]]) for q, c in crowds.items() if c.label.min() == c.label.max()
+    }
+    skipped = {} if len(skipped) == len(crowds) else skipped
+    fitted = {question: crowd for question, crowd in crowds.items() if question not in skipped}
+    orders = orders_by_question(fitted, options.pop("ordered", False))
+    root, folders = options.pop("checkpoints", None), folder_names(crowds)
+
+    def fit_one(question: str, own: dict[str, Any]) -> Result:
+        checkpoints = None if root is None else locate(root) / folders[question]
+        return fit(
+            fitted[question], features, ordered=orders[question], checkpoints=checkpoints, **own
+        )
+
+    return Results(_each(fitted, options, fit_one, crowds), skipped)
+
+
+def load_questions(folder: Location) -> Results:
+    """Open a saved run of several questions.
+
+    Example:
+        >>> idnt.fit_questions({"colour": crowd, "shape": crowd}).save("both")
+        >>> list(idnt.load_questions("both"))
+        ['colour', 'shape']
+    """
+    if not (folders := find_questions(folder)):
+        raise InputError(f"{folder} holds no run of several questions.")
+    return Results({question: load(own) for question, own in folders.items()}, {})
+
+
+def _each(
+    wanted: Mapping[str, Crowd],
+    options: dict[str, Any],
+    solve: Callable[[str, dict[str, Any]], Result],
+    crowds: Mapping[str, Crowd],
+) -> dict[str, Result]:
+    shares = {name: _by_question(options.get(name), crowds) for name in _PER_QUESTION}
+    results = {}
+    for question in wanted:
+        with _blamed(question):
+            own = {name: share.get(question) for name, share in shares.items()}
+            results[question] = solve(question, options | own)
+    return results
+
+
+@contextmanager
+def _blamed(question: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"Question {shown(question)}: {error}",)
+        raise
+
+
+def _by_question(given: Any, crowds: Mapping[str, Crowd]) -> Mapping[str, Any]:
+    """For each question, the tables of gold labels or decisions that have something for it."""
+    if given is None or len(crowds) == 1:
+        return dict.fromkeys(crowds, given)
+    if isinstance(given, Mapping) and set(given) <= set(crowds):
+        return given
+    shares: dict[str, list[Any]] = {}
+    folders = {folder: question for question, folder in folder_names(crowds).items()}
+    for source in given if isinstance(given, list | tuple) else [given]:
+        source = Path(os.fspath(source)) if is_path(source) else source
+        for question in _questions_in(source, crowds, folders):
+            shares.setdefault(question, []).append(source)
+    return shares
+
+
+def _questions_in(
+    source: Any, crowds: Mapping[str, Crowd], folders: dict[str, str]
+) -> Sequence[str]:
+    table = open_source(source, Options("gold"))
+    if not isinstance(table, Table):
+        raise InputError(
+            "With several questions, give gold labels as a table or a dict by question."
+        )
+    shares = {
+        question: gold_questions.of_question(table, crowd) for question, crowd in crowds.items()
+    }
+    if all(share is None for share in shares.values()):
+        if is_path(source) and (folder := source.absolute().parent.name) in folders:
+            return [folders[folder]]  # Such as a filled audit.csv.
+        raise InputError(
+            f"{table.source} does not say which question its labels answer "
+            f"({examples(crowds, 12)}). Add a column 'question', or choose one with --label."
+        )
+    gold_questions.refuse_unknown_questions(table, crowds.values())
+    found = [
+        q for q, share in shares.items() if share is not None and gold_questions.has_labels(share)
+    ]
+    if not found:
+        raise InputError(f"{table.source} holds no labels.")
+    return found
