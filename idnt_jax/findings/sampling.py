@@ -17,6 +17,8 @@ from idnt_jax.findings.audit import lottery
 FALSE_ALARM = 5e-4
 #: However large a sample, it passes if its mean rank, or its share of each class, is this close.
 TOLERATED = 0.1
+#: Where no guarantee rests on it, gold whose classes are off by up to this still calibrates well.
+TOLERATED_SHARE = 1 / 3
 #: The log likelihood ratio from which the gold items that open the lottery are taken for an audit.
 AUDIT_EVIDENCE = 12.0
 #: An audit that is filled in this far is random by construction, and is not tested.
@@ -42,11 +44,12 @@ def picked(
                 break
 
 
-def tests_on_votes(crowd: Crowd) -> list[Test]:
+def tests_on_votes(crowd: Crowd, for_guarantee: bool) -> list[Test]:
     votes = crowd.vote_counts()
     second, first = np.partition(votes, -2)[:, -2:].T
     lead = (first - second) / np.maximum(crowd.labels_per_item, 1)
-    return [sureness_test(lead), _class_test(votes.argmax(1), crowd.n_classes)]
+    tolerated = TOLERATED if for_guarantee else TOLERATED_SHARE
+    return [sureness_test(lead), _class_test(votes.argmax(1), crowd.n_classes, tolerated)]
 
 
 def sureness_test(sureness: np.ndarray) -> Test:
@@ -69,12 +72,12 @@ def sureness_test(sureness: np.ndarray) -> Test:
     return test
 
 
-def _class_test(vote: np.ndarray, n_classes: int) -> Test:
+def _class_test(vote: np.ndarray, n_classes: int, tolerated: float) -> Test:
     """Fisher's exact test of each class's share, in both directions."""
 
     def test(sample: np.ndarray, among: np.ndarray) -> str | None:
         seen, sizes = (np.bincount(vote[rows], minlength=n_classes) for rows in (sample, among))
-        off = np.abs(seen / seen.sum() - sizes / sizes.sum()) > TOLERATED
+        off = np.abs(seen / seen.sum() - sizes / sizes.sum()) > tolerated
         if not off.any():
             return None
         from scipy.stats import hypergeom  # slow to import

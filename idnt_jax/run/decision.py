@@ -94,7 +94,9 @@ class Decision:
         verdicts = np.where(own == MISSING, verdicts, MISSING)
         rules = method, out_of_fold, threshold or DEFAULT_THRESHOLD, target_precision, seed
         plan = cls(sample, verdicts, controls, *rules, tuple(notes))
-        return plan._tested(crowd, sampling.tests_on_votes(crowd)) if gold is not None else plan
+        if gold is None:
+            return plan
+        return plan._tested(crowd, sampling.tests_on_votes(crowd, target_precision is not None))
 
     def in_view_of(self, crowd: Crowd, log_posterior: np.ndarray) -> Decision:
         """Itself, unless the method's own doubts show that gold items were picked for them."""

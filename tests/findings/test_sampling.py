@@ -16,8 +16,8 @@ def marked(*rows):
     return np.isin(np.arange(N), np.concatenate(rows))
 
 
-def demoted(findings, gold, decided=False):
-    tests = [*on_votes(findings.crowd), sureness_test(findings.margin)]
+def demoted(findings, gold, decided=False, for_guarantee=True):
+    tests = [*on_votes(findings.crowd, for_guarantee), sureness_test(findings.margin)]
     parts = [part for part, _ in picked(findings.crowd, 0, gold, gold | decided, tests)]
     return np.any([np.zeros(N, bool), *parts], axis=0)
 
@@ -51,6 +51,16 @@ def test_an_audit_is_told_from_the_review_rows_in_the_same_file(findings, filled
 def test_an_audit_with_only_its_easy_rows_filled_is_noticed(findings):
     easy = findings.audit[np.argsort(-findings.margin[findings.audit])[:22]]
     assert demoted(findings, marked(easy)).sum() >= 20
+
+
+def test_a_guarantee_asks_more_of_the_mix_of_classes(findings):
+    vote = findings.crowd.vote_counts().argmax(1)
+    lead = np.ptp(findings.crowd.vote_counts(), axis=1)
+    # Every item of one class, and a third of the others at each level of agreement.
+    others = np.flatnonzero(vote > 0)[np.argsort(lead[vote > 0], kind="stable")][::3]
+    gold = marked(np.flatnonzero(vote == 0), others)
+    assert demoted(findings, gold).any()
+    assert not demoted(findings, gold, for_guarantee=False).any()
 
 
 def test_gold_for_every_item_passes(findings):
