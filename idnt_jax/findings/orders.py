@@ -24,6 +24,13 @@ ECHO = 0.5
 #: In the choice, an item's further orders count 1 / (1 + PILING · those before). The next fit takes
 #: who labelled an item for a clue to its class, and a few people on the same items mislead it.
 PILING = 3.0
+#: With this share of the labels in one class, the doubtful items are mostly of the others.
+DOMINANT = 0.7
+UNEVEN_CLASSES = (
+    "Most labels are of one class. Bought labels can then make the next fit overuse the rare "
+    "classes, and lower the accuracy whatever the forecast. Compare classes.csv before and after, "
+    "and give that fit an audit."
+)
 
 #: (an item, an annotator) -> whether that label can be had.
 Offer = Callable[[int, int], bool]
@@ -40,6 +47,12 @@ class Orders:
     #: The forecast: numbers of labels bought, from 0, and the expected accuracy after each.
     budgets: np.ndarray
     accuracy: np.ndarray
+
+
+def cautions(findings: Findings) -> tuple[str, ...]:
+    """What to know before buying."""
+    dominated = np.bincount(findings.label).max() > DOMINANT * findings.crowd.n_items
+    return (UNEVEN_CLASSES,) if dominated else ()
 
 
 def plan_orders(

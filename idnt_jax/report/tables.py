@@ -9,6 +9,7 @@ from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import Orders
+from idnt_jax.readers.fields import item_texts
 
 
 def labels_table(findings: Findings) -> pd.DataFrame:
@@ -84,6 +85,8 @@ def audit_table(findings: Findings) -> pd.DataFrame:
     table = pd.DataFrame({"item": findings.crowd.items[rows], "label": empty})
     if findings.texts is not None:
         table["text"] = [findings.texts[row] for row in rows]
+    elif len(rows) and (texts := item_texts(findings.crowd.take(rows))):
+        table["text"] = texts
     return table
 
 

@@ -165,7 +165,7 @@ def _tables_in(given: Any, crowd: Crowd) -> list[Any]:
 def _read_together(tables: list[Any], crowd: Crowd, role: str) -> tuple[Crowd, np.ndarray | None]:
     together = np.full(crowd.n_items, MISSING, np.int32)
     for number, table in enumerate(tables, 1):
-        crowd, codes = read_gold(table, crowd, item=crowd.item_column)
+        crowd, codes = read_gold(table, crowd, item=crowd.item_column, role=role)
         differing = crowd.items[(together != MISSING) & (codes != MISSING) & (codes != together)]
         if len(differing):
             name = os.fspath(table) if isinstance(table, os.PathLike) else f"Table {number}"

@@ -20,6 +20,7 @@ from idnt_jax.methods.record import Batch, Record
 from idnt_jax.run import networks
 from idnt_jax.run.export_fields import with_saved_fields
 from idnt_jax.run.model import Model, Predictor
+from idnt_jax.run.question_folders import find_questions
 from idnt_jax.storage.archive import read_archive, write_archive
 from idnt_jax.storage.folders import Location, locate
 from idnt_jax.training.inputs import Scaler
@@ -31,6 +32,11 @@ def find_model(run: Location) -> epath.Path:
     for folder in (root / "model", root):
         if (folder / "model.json").exists():
             return folder
+    if questions := find_questions(run):
+        raise InputError(
+            f"{run} holds several questions. Name the folder of one, such as "
+            f"{next(iter(questions.values()))}, or in Python use load_questions."
+        )
     cause = "has no model/model.json" if root.exists() else "does not exist"
     raise InputError(f"{run} {cause}. Name the folder that a finished run was saved in.")
 

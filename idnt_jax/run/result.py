@@ -13,6 +13,7 @@ import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
+from idnt_jax.findings.orders import UNEVEN_CLASSES, cautions
 from idnt_jax.readers.annotations import read_annotations
 from idnt_jax.report import facts, tables
 from idnt_jax.run.decision import Decision, check_acceptance, check_budget
@@ -105,7 +106,9 @@ class Result:
         """
         check_budget(budget, capacity)
         budget, capacity = (None if count is None else int(count) for count in (budget, capacity))
-        findings = replace(self._findings, budget=budget, capacity=capacity)
+        notes = tuple(note for note in self._findings.notes if note != UNEVEN_CLASSES)
+        notes += cautions(self._findings) if budget else ()
+        findings = replace(self._findings, budget=budget, capacity=capacity, notes=notes)
         return Result(findings, self._model, self._solution.details)
 
     @cached_property

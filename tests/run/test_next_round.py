@@ -114,6 +114,12 @@ def test_a_bad_budget_is_named(given, message):
         idnt.fit(DATA.annotations(), **given)
 
 
+def test_buying_comes_with_a_caution_where_one_class_dominates(plain):
+    uneven = idnt.fit(blobs(shares=[0.9, 0.05, 0.05]).annotations(), budget=5)
+    runs = uneven.with_budget(9), uneven.with_budget(None), plain.with_budget(5)
+    assert [repr(run).count("overuse the rare classes") for run in runs] == [1, 0, 0]
+
+
 @pytest.mark.slow
 def test_the_third_batch_profits_from_the_second(plain, tmp_path):
     plain.correct(week(1, w0="poor", w5="good")).save(tmp_path / "second")
@@ -222,8 +228,11 @@ def _bare_run(folder, *_, **__):
     (folder / "summary.json").write_text('{"format_version": 1}')
 
 
-def test_an_audit_with_texts_is_valid_gold(plain, tmp_path):
-    audit = plain.audit.assign(label=settled(plain.audit).label, text="a, b")
-    audit.to_csv(tmp_path / "audit.csv", index=False)
-    result = idnt.fit(DATA.annotations(), gold=tmp_path / "audit.csv")
+def test_an_audit_shows_the_exports_texts_and_is_valid_gold(tmp_path):
+    table = DATA.annotations()
+    table["text"] = "This is what " + table.item + " says, at length"
+    audit = idnt.fit(table).audit
+    assert (audit.text == "This is what " + audit.item + " says, at length").all()
+    audit.assign(label=settled(audit).label).to_csv(tmp_path / "audit.csv", index=False)
+    result = idnt.fit(table, gold=tmp_path / "audit.csv")
     assert set(result.labels.item[result._findings.is_sampled]) == set(audit.item)
