@@ -43,9 +43,7 @@ def _trust(findings: Findings, known: dict[str, Any], checked: bool) -> str:
     n_fixed, waiting = int(findings.is_gold.sum()), known["n_to_review"]
     n_own, sentences = known["n_accepted"] - n_fixed, []
     if n_fixed:
-        sentences.append(
-            f"{counted(n_fixed, 'label is', 'labels are')} known from gold or decisions."
-        )
+        sentences.append(f"{counted(n_fixed, 'label is', 'labels are')} known already.")
     if n_own:
         sentence = f"The model accepts {n_own:,}{' more' * bool(n_fixed)}"
         if findings.guarantee is None:
@@ -94,8 +92,7 @@ def _certainty(findings: Findings, n_audited: int) -> str:
         low, high = binomtest(int(right), int(total)).proportion_ci(1 - RISK)
         return (
             f"The model was right on {right:,} of {tally}. So between {low:.0%} and {high:.0%} of "
-            f"{which} are likely to be right (a {1 - RISK:.0%} interval), if the audited items "
-            "were drawn at random. A larger audit narrows that."
+            f"{which} should be right (a {1 - RISK:.0%} interval), if the audit was random."
         )
     if n_audited >= MIN_GOLD:
         return "The gold labels taught this method, so they cannot also test it."

@@ -37,7 +37,7 @@ function drawNotices() {
   for (const [view, items] of [["#decide", doubtfulItems], ["#items", auditItems]]) {
     const hidden = items.filter(isHidden).length;
     find(`${view} .blind`).hidden = !hidden;
-    fill(find(`${view} .blind span`), `Hidden until audited: ${counted(hidden, "item")}.`);
+    fill(find(`${view} .blind span`), `Kept back for the audit: ${counted(hidden, "item")}.`);
   }
 }
 
