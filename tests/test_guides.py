@@ -6,6 +6,7 @@ import shlex
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from idnt_jax import cli
@@ -50,6 +51,17 @@ def test_the_readme(follow):
     follow("README.md")
     exec(*blocks("README.md", "python"), {})
     assert Path("run/labels.csv").read_text() == Path("run-from-python/labels.csv").read_text()
+
+
+@pytest.mark.slow
+def test_the_labelling_guide(follow):
+    follow("docs/guide-labelling.md")
+    exported = pd.read_csv("labelled.csv", index_col="item")
+    known = pd.concat(pd.read_csv(f"sample/{name}.csv") for name in ("audit", "decisions"))
+    assert exported.loc[known["item"], "label"].tolist() == known["label"].tolist()
+    assert exported["text"].notna().all()
+    assert "On 50 audited items" in Path("run/report.html").read_text()
+    assert len(pd.read_csv("week2/labels.csv")) == 600
 
 
 @pytest.mark.slow
