@@ -8,12 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from idnt_jax.crowd import MISSING, Crowd
-from idnt_jax.readers.joining import find_ids
 from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.names import ANNOTATOR, REMARKS, TEXT, best_matches, is_circumstance, words_of
-from idnt_jax.readers.tables.columns import as_names, as_text, clean_ids, is_blank
+from idnt_jax.readers.tables.columns import as_names, as_text, clean_ids, concatenate, is_blank
 
 _WORDS_IN_PROSE = 3
 _PEOPLE = ANNOTATOR[0] | ANNOTATOR[1]
@@ -26,7 +27,7 @@ def gather_fields(parts: Sequence[Answers]) -> pd.DataFrame:
     abouts = list({id(p.about): p.about for p in parts if p.about and p.about.columns}.values())
     if not abouts:
         return pd.DataFrame()
-    codes, spellings = pd.concat([as_text(about.ids) for about in abouts]).factorize()
+    codes, spellings = concatenate([as_text(about.ids) for about in abouts]).factorize()
     merged, ids = clean_ids(pd.Series(spellings)).factorize()
     codes = merged[codes]
     ends = np.cumsum([len(about.ids) for about in abouts])
@@ -60,8 +61,8 @@ def _joined(columns: Sequence[pd.Series]) -> pd.Series:
 
 def _describes_item(name: str, cells: pd.Series, repeats: np.ndarray, head: np.ndarray) -> bool:
     """`repeats` are the rows whose item came before, in the rows `head`."""
-    some = repeats[:200]  # Most columns that vary show it at once.
-    if not cells.array.take(some).equals(cells.array.take(head[some])):
+    top = cells.array[: repeats[:200].max(initial=0) + 1]  # Most that vary show it at once.
+    if not top.equals(top.take(head[: len(top)])):
         return False
     return _may_describe_item(name, cells, len(repeats)) and cells.array.equals(
         cells.array.take(head)
@@ -81,7 +82,10 @@ def _may_describe_item(name: str, cells: pd.Series, n_repeats: int) -> bool:
 
 
 def with_fields(crowd: Crowd, fields: pd.DataFrame) -> Crowd:
-    rows = find_ids(crowd.items, fields.index.to_series()) if len(fields.columns) else None
+    rows = None
+    if len(fields.columns):
+        ids = pa.array(crowd.items).cast(pa.large_string())
+        rows = np.asarray(pc.index_in(ids, pa.array(fields.index)).fill_null(MISSING))
     columns = {name: cells.array.take(rows, allow_fill=True) for name, cells in fields.items()}
     if crowd.item_column not in (None, "item", *columns):
         columns = {crowd.item_column: as_names(crowd.items).array} | columns

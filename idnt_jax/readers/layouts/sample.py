@@ -12,6 +12,13 @@ from idnt_jax.readers.tables.columns import concatenate
 from idnt_jax.readers.tables.table import Table
 
 
+def _taken(column: pd.Series, rows: np.ndarray) -> pd.Series:
+    """By a mask, since `take` first copies a column that Arrow holds in pieces."""
+    wanted = np.zeros(len(column), bool)
+    wanted[rows] = True
+    return pd.Series(column.array[wanted])
+
+
 class Rows(dict[int, np.ndarray]):
     """The codes of some rows, by the column's place. Each column is coded when first asked for."""
 
@@ -41,7 +48,9 @@ class Sample:
             return pd.Series(np.searchsorted(self._starts, rows, "right"))
         shares = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
         parts = zip(self._tables, shares, self._starts, strict=False)
-        return concatenate([table.columns[place].take(own - start) for table, own, start in parts])
+        return concatenate(
+            [_taken(table.columns[place], own - start) for table, own, start in parts]
+        )
 
     def of(self, item: int) -> Rows:
         """All the rows of some items, if the column `item` names the items."""
@@ -49,12 +58,12 @@ class Sample:
             return self.scattered
         if item not in self._by_item:
             ids = concatenate([table.columns[item] for table in self._tables])
-            chosen = ids.take(signs.spread(len(ids), signs.SAMPLE_ROWS // 4)).unique()
+            chosen = _taken(ids, signs.spread(len(ids), signs.SAMPLE_ROWS // 4)).unique()
             rows = np.flatnonzero(ids.isin(chosen))
             if (
                 len(rows) > 2 * signs.SAMPLE_ROWS
             ):  # Fewer items, of which the last may be cut short.
-                order = np.argsort(ids.take(rows).factorize()[0], kind="stable")
+                order = np.argsort(_taken(ids, rows).factorize()[0], kind="stable")
                 rows = np.sort(rows[order[: 2 * signs.SAMPLE_ROWS]])
             self._by_item[item] = Rows(self, rows)
         return self._by_item[item]

@@ -65,7 +65,7 @@ def _read_regular(
         table = arrow_csv.read_csv(
             pa.BufferReader(data),
             arrow_csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=min(len(data) + 1, 2**28)
+                column_names=names, use_threads=False, block_size=max(2**21, 2**12 * width)
             ),
             arrow_csv.ParseOptions(
                 delimiter=separator,
