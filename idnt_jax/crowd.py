@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +13,23 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MISSING = -1
+
+
+class _OnDemand:
+    """A field that may be given as a function, which is called when it is first needed."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = f"_{name}"
+
+    def __get__(self, crowd: Crowd | None, owner: type) -> pd.DataFrame | None:
+        if crowd is not None and callable(vars(crowd)[self._name]):
+            vars(crowd)[self._name] = vars(crowd)[self._name]()
+        return None if crowd is None else vars(crowd)[self._name]
+
+    def __set__(
+        self, crowd: Crowd, value: pd.DataFrame | Callable[[], pd.DataFrame] | None
+    ) -> None:
+        vars(crowd)[self._name] = value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +63,7 @@ class Crowd:
     #: If the classes are ratings, in their order: the value of each, [K].
     scale: np.ndarray | None = None
     #: The file's own columns that describe an item, such as its text. Row i belongs to item i.
-    fields: pd.DataFrame | None = None
+    fields: _OnDemand = _OnDemand()
     #: Which of a file's several questions these annotations answer.
     question: str | None = None
     #: If that question is whether a tag applies, the tag. The classes are then false and true.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from idnt_jax.crowd import MISSING, Crowd
-from idnt_jax.readers.layouts.answers import Answers
+from idnt_jax.readers.layouts.answers import About, Answers
 from idnt_jax.readers.names import ANNOTATOR, REMARKS, TEXT, best_matches, is_circumstance, words_of
 from idnt_jax.readers.tables.columns import as_names, as_text, clean_ids, concatenate, is_blank
 
@@ -22,9 +22,32 @@ _PEOPLE = ANNOTATOR[0] | ANNOTATOR[1]
 _ENOUGH_REPEATS = 5
 
 
-def gather_fields(parts: Sequence[Answers]) -> pd.DataFrame:
+class Fields:
+    """Finding them takes a pass over every column, so it waits until a crowd's are asked for."""
+
+    def __init__(self, parts: Sequence[Answers]) -> None:
+        self._abouts = [
+            *{id(p.about): p.about for p in parts if p.about and p.about.columns}.values()
+        ]
+
+    @cached_property
+    def _by_id(self) -> pd.DataFrame:
+        abouts, self._abouts = self._abouts, []
+        return _gather(abouts)
+
+    def of(self, items: np.ndarray, id_column: str | None) -> pd.DataFrame:
+        columns = {}
+        if len(self._by_id.columns):
+            ids = pa.array(items).cast(pa.large_string())
+            rows = np.asarray(pc.index_in(ids, pa.array(self._by_id.index)).fill_null(MISSING))
+            columns = {n: c.array.take(rows, allow_fill=True) for n, c in self._by_id.items()}
+        if id_column not in (None, "item", *columns):
+            columns = {id_column: as_names(items).array} | columns
+        return pd.DataFrame(columns, pd.RangeIndex(len(items)))
+
+
+def _gather(abouts: Sequence[About]) -> pd.DataFrame:
     """The columns that are the same in all of an item's rows, indexed by the items' ids."""
-    abouts = list({id(p.about): p.about for p in parts if p.about and p.about.columns}.values())
     if not abouts:
         return pd.DataFrame()
     codes, spellings = concatenate([as_text(about.ids) for about in abouts]).factorize()
@@ -79,17 +102,6 @@ def _may_describe_item(name: str, cells: pd.Series, n_repeats: int) -> bool:
         return top.nunique() > 1 and not is_blank(top).mean() > 0.5
     # A comment in every row is what was labelled, rather than a remark on the label.
     return not REMARKS.isdisjoint(words) and not is_blank(top).any()
-
-
-def with_fields(crowd: Crowd, fields: pd.DataFrame) -> Crowd:
-    rows = None
-    if len(fields.columns):
-        ids = pa.array(crowd.items).cast(pa.large_string())
-        rows = np.asarray(pc.index_in(ids, pa.array(fields.index)).fill_null(MISSING))
-    columns = {name: cells.array.take(rows, allow_fill=True) for name, cells in fields.items()}
-    if crowd.item_column not in (None, "item", *columns):
-        columns = {crowd.item_column: as_names(crowd.items).array} | columns
-    return replace(crowd, fields=pd.DataFrame(columns, pd.RangeIndex(crowd.n_items)))
 
 
 def item_texts(crowd: Crowd) -> list[str] | None:

@@ -16,6 +16,7 @@ from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import examples, shown
 
 GOLD_COLUMN = (names.GOLD, names.TRUTH, *names.LABEL)
+_YES_OR_NO = {*tags.CLASSES, "yes", "no", "y", "n", "1", "0"}
 
 
 def of_question(table: Table, crowd: Crowd) -> Table | None:
@@ -44,7 +45,7 @@ def of_question(table: Table, crowd: Crowd) -> Table | None:
         return None
     cells = trimmed(table.columns[found[0]])
     answers = {text: tags.says(text, crowd.tag) for text in cells.unique() if text}
-    if set(map(label_key, answers)) <= set(tags.CLASSES):
+    if set(map(label_key, answers)) <= _YES_OR_NO:
         return None
     frame = table.frame.copy()
     frame.isetitem(found[0], cells.map(answers | {"": ""}).array)

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.assembly import assemble
-from idnt_jax.readers.fields import gather_fields, with_fields
+from idnt_jax.readers.fields import Fields
 from idnt_jax.readers.layouts.answers import Answers, find_name
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import is_blank
+from idnt_jax.readers.tags import CLASSES
 from idnt_jax.wording import examples
 
 #: The name of the only question of a file that does not name it.
@@ -32,7 +34,7 @@ def crowds_by_question(parts: Sequence[Answers], options: Options) -> dict[str, 
         groups = defaultdict(list, answered or groups)
     limits.check_limit(len(groups), limits.MAX_QUESTIONS, "questions", parts[0].source)
 
-    fields, crowds, wanted = gather_fields(parts), {}, None
+    fields, crowds, wanted = Fields(parts), {}, None
     if options.label is not None and any(part.unmatched for part in parts):
         wanted = options.label
     asked = find_name(list(groups), wanted) if wanted else None
@@ -40,8 +42,10 @@ def crowds_by_question(parts: Sequence[Answers], options: Options) -> dict[str, 
         for tag, crowd in assemble(groups[question], options).items():
             name = question if tag is None else tag if len(groups) == 1 else f"{question}: {tag}"
             named = name if tag is not None or len(groups) > 1 else None
+            if named and tag is None and tuple(crowd.classes) == CLASSES:
+                tag = name
             crowd = replace(crowd, question=named, tag=tag, item_column=parts[0].item_column)
-            crowds[name] = with_fields(crowd, fields)
+            crowds[name] = replace(crowd, fields=partial(fields.of, crowd.items, crowd.item_column))
     if wanted and not asked:
         if (found := find_name(list(crowds), wanted)) is None:
             listed = f" Its questions are {examples(crowds, 12)}." if len(crowds) > 1 else ""
@@ -60,7 +64,7 @@ def only_question(crowds: dict[str, Crowd], parts: Sequence[Answers]) -> Crowd:
         return replace(crowds[usual], notes=(*crowds[usual].notes, f"{note} Read {usual!r}."))
     cause = f"{parts[0].source} has answers to several questions ({examples(crowds, 12)})."
     if all(crowd.tag == name for name, crowd in crowds.items()):
-        cause = next(note for note in first.notes if "Multi-label" in note)
+        cause = next((note for note in first.notes if "Multi-label" in note), cause)
     raise InputError(
         f"{cause} Choose one with --label, or take them all with read_questions or fit_questions."
     )

@@ -159,3 +159,12 @@ def test_inspect_writes_a_question_column_that_reads_back(tagged, tmp_path):
     assert idnt("inspect", tagged / "a.csv", "--out", tmp_path / "long.csv") == 0
     crowds = idnt_jax.read_questions(tmp_path / "long.csv")
     assert [c.n_annotations for c in crowds.values()] == [len(DATA.annotations())] * 2
+
+
+@pytest.mark.slow
+def test_a_rare_tag_is_not_taken_for_the_team_that_labelled_it(real_data):
+    folder = real_data / "crowds/medical_relations"
+    crowd = idnt_jax.read_annotations(folder / "annotations.csv", label="location")
+    truth = read(folder / "truth.csv").set_index("item")["label"].str.contains("location")
+    found = idnt_jax.fit(crowd).labels.set_index("item")["label"] == "true"
+    assert (found == truth[found.index]).mean() > 0.96

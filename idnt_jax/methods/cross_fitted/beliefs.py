@@ -22,6 +22,8 @@ from idnt_jax.methods.problem import Fit, Problem
 
 #: The vote's share in the counts makes EM settle quickly, so the number of steps is fixed.
 EM_STEPS = 20
+#: People forget tags more often than they add them, so the vote anchors a tag only this much.
+TAG_ANCHOR = 0.5
 #: The final evidence for an item comes from counts without its fold, one of this many.
 HELD_OUT_FOLDS = 10
 #: Standard deviations of the log vote shares. Up to the first, annotators' bias could explain the
@@ -89,6 +91,7 @@ class Beliefs:
             say = sole_labels.checked_say(problem, say)
         # The more the features explain, the less the vote has to anchor.
         shares = sole_labels.anchor_shares(problem, (1 - self.explained) ** 2, has_record)
+        shares = shares if problem.crowd.tag is None else TAG_ANCHOR * shares
         anchors = np.float32(problem.settings.cross_fitting.anchor * shares)
         votes = self.votes._replace(say=jax.device_put(say * counted))
         given = self.tally or no_tally(problem.crowd), self.log_prior + self.evidence, anchors

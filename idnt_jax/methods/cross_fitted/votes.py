@@ -47,7 +47,9 @@ def votes_of(problem: Problem, dependence: float) -> Votes:
     if problem.sampled is not None:
         say += problem.sampled * dependence * GOLD_BONUS
     # A harsh rater looks just like one who was given poor items, and is the likelier of the two.
-    presence = np.float32(choices.selection and places is None) / np.maximum(size, 1) ** TEAMWORK
+    # A rare tag says so little that the team which was given an item would take over its class.
+    selection = choices.selection and places is None and crowd.tag is None
+    presence = np.float32(selection) / np.maximum(size, 1) ** TEAMWORK
     codes = crowd.item, crowd.annotator, crowd.label
     by_item = size, presence, plain, problem.known, np.float32(say)
     votes = Votes._make((*codes, weight, *by_item, np.float32(dependence), places))
