@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -79,7 +80,10 @@ class Answers:
         return replace(self.mapped(lambda column: column[wanted], "time"), rows=self.rows[wanted])
 
     def by_question(self, questions: pd.Series) -> list[Answers]:
-        codes, names = trimmed(questions).factorize()
+        codes, spellings = trimmed(questions).factorize()
+        keys = [unicodedata.normalize("NFKC", str(s)).casefold().rstrip(".") for s in spellings]
+        merged = pd.factorize(np.array([" ".join(key.split()) for key in keys], object))[0]
+        codes, names = merged[codes], spellings[np.unique(merged, return_index=True)[1]]
         limits.check_limit(len(names), limits.MAX_QUESTIONS, "questions", self.source)
         return [replace(self.take(codes == n), question=name) for n, name in enumerate(names)]
 

@@ -35,7 +35,7 @@ def decode(data: bytes, source: str, options: Options) -> tuple[str, tuple[str, 
             raise InputError(f"{source}, line {line}: {cause}. If it is text, {advice}") from None
         text, cause = str(guess), f"it is not UTF-8, and was read as {guess.encoding}"
         notes.append(f"{source}: {cause}. If letters look wrong, {advice}")
-    if text.count("\0") > 2 + len(text) // 1000:
+    if "\0" in text and text.count("\0") > 2 + len(text) // 1000:
         raise InputError(
             f"{source} is not text, nor an Excel, Parquet or .npy file. Save it as CSV."
         )

@@ -35,7 +35,7 @@ def read_delimited(text: str, source: str, options: Options) -> Table:
     if hint := re.match(r'"?sep=([ -~\t])"?[,;\t]*(?=[\r\n])', text, re.IGNORECASE):
         # Excel's hint. Its line end stays, so that rows keep their numbers.
         separator, text = separator or hint[1], text[hint.end() :]
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError(f"{source} is empty.")
     top = [row[1] for row in islice(_ROW.finditer(text), 3 * header.SAMPLE_ROWS)]
     separator = separator or _sniff(

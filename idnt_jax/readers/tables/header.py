@@ -37,7 +37,9 @@ def filled(row: Row) -> list[str]:
 def blank_rows(cells: pd.DataFrame) -> np.ndarray:
     blank = np.ones(len(cells), bool)
     for _, column in cells.items():
-        if not (blank := blank & is_blank(column)).any():
+        # Comparing is faster than trimming, and rules out a cell that starts with visible ASCII.
+        blank &= np.asarray((column < "!") | (column > "~"))
+        if not blank.any() or not (blank := blank & is_blank(column)).any():
             break
     return blank
 
@@ -83,7 +85,7 @@ def is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
     if not below or any(c in given and not c.isdecimal() for c in cells):
         return True
     # Qualtrics repeats some of its headings in the next row.
-    if count_known(cells[:1]) or {"startdate", "enddate"} <= set(map(name_key, cells[:2])):
+    if count_known(cells[:1]) or _is_qualtrics(cells):
         return True
     recurs = any(
         cell and place < len(other) and other[place].strip() == cell
@@ -106,6 +108,10 @@ def is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
     if all(map(str.isdecimal, cells[1:])) and len(set(cells)) == len(cells) > 2:
         return True  # Annotators known by number.
     return not recurs and not (len(cells) > 1 and all(map(is_number, cells[1:])))
+
+
+def _is_qualtrics(row: Row) -> bool:
+    return len({"startdate", "enddate", "responseid"}.intersection(map(name_key, row))) > 1
 
 
 def has_row_names(cells: pd.DataFrame) -> bool:

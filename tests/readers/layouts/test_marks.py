@@ -142,3 +142,11 @@ def test_a_form_may_repeat_its_question_and_mark_a_quiz(save):
     crowd = read_annotations(save("\n".join([head, *rows])))
     assert crowd.items.tolist() == [f"Which? ({n})" for n in (1, 2, 3, 4)]
     assert crowd.vote_counts().tolist() == [[2, 1], [0, 3], [2, 1], [1, 2]]
+
+
+def test_marks_and_questions_survive_another_spelling():
+    table = pd.DataFrame(ROWS, columns=["Unit Id", "Worker Id", "Answer"])
+    assert read_annotations(table.assign(Tainted=[True] + [False] * 11)).n_annotations == 11
+    table = pd.DataFrame(ROWS * 2, columns=["item", "annotator", "label"])
+    asked = table.assign(question=["size"] * 11 + ["Size."] + ["hue"] * 12)
+    assert [crowd.n_annotations for crowd in read_questions(asked).values()] == [12, 12]

@@ -14,14 +14,17 @@ from idnt_jax.readers.tables.columns import is_among, is_blank
 from idnt_jax.readers.tables.table import Table
 
 _ITEM, _WORKER = "_unit_id", "_worker_id"
+_MARKS = ("_tainted", "_golden", "_trust", "_missed", "_channel", "_trusted_judgments")
 
 
 def is_crowdflower(table: Table) -> bool:
-    return _ITEM in table.names and not {_WORKER, "_trusted_judgments"}.isdisjoint(table.names)
+    """A spreadsheet or a script may have respelled the headings."""
+    marked = any(table.find(name) is not None for name in _MARKS)
+    return table.find(_ITEM) is not None and (marked or {_ITEM, _WORKER} <= set(table.names))
 
 
 def read_crowdflower(tables: Sequence[Table], options: Options) -> list[Answers]:
-    if _WORKER not in tables[0].names and options.annotator is None:
+    if tables[0].find(_WORKER) is None and options.annotator is None:
         raise InputError(
             f"{tables[0].source} is an aggregated report, which does not say who gave which "
             "label. Download the full report."
@@ -33,7 +36,7 @@ def read_crowdflower(tables: Sequence[Table], options: Options) -> list[Answers]
     questions = [
         place
         for place, name in enumerate(table.names)
-        if f"{name}_gold" in table.names
+        if f"{table.keys[place]}gold" in table.keys
         and names.REMARKS.isdisjoint(names.words_of(name))
         and not is_blank(table.columns[place]).all()
         and not is_free_text(table.columns[place])
@@ -43,13 +46,13 @@ def read_crowdflower(tables: Sequence[Table], options: Options) -> list[Answers]
 
 def _without_marks(table: Table, options: Options) -> Table:
     """_golden marks a test question and is not its answer, so it goes with the other marks."""
-    if "_tainted" in table.names:
-        tainted = is_among(table.columns[table.names.index("_tainted")], ["true", "1"])
-        table = leave_out(table, tainted, "tainted judgement")
-    given = {options.item, options.annotator, options.label, options.question, "_created_at"}
+    if (place := table.find("_tainted")) is not None:
+        table = leave_out(table, is_among(table.columns[place], ["true", "1"]), "tainted judgement")
+    given = (options.item, options.annotator, options.label, options.question, "_created_at")
     wanted = {table.find(name) for name in given if name}
-    if any(str(name).isdecimal() for name in given):  # Columns keep their numbers.
-        names_ = ["" if name == "_golden" else name for name in table.names]
-        return replace(table, frame=table.frame.set_axis(names_, axis=1))
-    kept = [p for p, name in enumerate(table.names) if p in wanted or not name.startswith("_")]
-    return replace(table, frame=table.frame.iloc[:, kept])
+    marks = set(map(table.find, _MARKS))
+    headings = [
+        "" if place not in wanted and (place in marks or name.startswith("_")) else name
+        for place, name in enumerate(table.names)
+    ]
+    return replace(table, frame=table.frame.set_axis(headings, axis=1))

@@ -25,14 +25,14 @@ _NOT_REAL = ("survey preview", "survey test", "spam", "1", "2", "8", "9", "12", 
 
 
 def is_qualtrics(table: Table) -> bool:
-    own = sum(bool(_OWN_COLUMNS.fullmatch(key)) for key in table.keys[:20])
+    own = sum(bool(_OWN_COLUMNS.fullmatch(key)) for key in table.keys)
     marked = value_text(table.columns[0].iloc[min(1, len(table) - 1)]).startswith('{"ImportId"')
     return marked or (own >= 4 and "responseid" in table.keys)
 
 
 def read_qualtrics(table: Table, options: Options) -> list[Answers]:
     top = [list(map(value_text, row)) for row in table.frame[:2].to_numpy().tolist()]
-    marks = [row[0].startswith('{"ImportId"') for row in top]
+    marks = [any(cell.startswith('{"ImportId"') for cell in row) for row in top]
     people = (
         table.require(options.annotator, "--annotator")
         if options.annotator

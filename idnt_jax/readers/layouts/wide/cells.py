@@ -53,7 +53,8 @@ class Cells:
     @cached_property
     def _values(self) -> np.ndarray:
         keys = pd.Series(self.keys, dtype="str").str.replace(",", ".").str.removesuffix("%")
-        return np.append(pd.to_numeric(keys, errors="coerce").to_numpy(float), np.nan)
+        values = np.append(pd.to_numeric(keys, errors="coerce").to_numpy(float), np.nan)
+        return np.where(np.abs(values) < 1e100, values, np.nan)
 
     def numbers(self, places: Sequence[int]) -> np.ndarray | None:
         """The `votes` as numbers, with NaN for a gap. None if they are words."""

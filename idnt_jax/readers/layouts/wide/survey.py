@@ -99,7 +99,7 @@ def _item_columns(cells: Cells, id_place: int | None) -> list[int]:
         if n_labels > 2 and n_different == n_labels:
             return False
         return sharing[0] < place < sharing[-1] or (
-            n_different == 1 and not cells.stands_apart(place)
+            n_different == 1 and len(sharing) < _EDGE / 2 and not cells.stands_apart(place)
         )
 
     return list(filter(is_item, places))
