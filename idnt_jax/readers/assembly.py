@@ -160,7 +160,9 @@ def _encode_ids(
     """`parts` holds, for each file, the ids that it lists (if any) and the id of each answer."""
     columns = [(place == 0, c) for pair in parts for place, c in enumerate(pair) if c is not None]
     codes, values = concatenate([column for _, column in columns]).factorize()
-    clean_codes, names = clean_ids(pd.Series(values)).factorize()
+    cleaned = clean_ids(pd.Series(values))
+    is_clean = cleaned.equals(pd.Series(values))
+    clean_codes, names = (np.arange(len(values)), values) if is_clean else cleaned.factorize()
     if n_merged := np.count_nonzero(clean_codes != MISSING) - len(names):
         twice = np.flatnonzero(np.bincount(clean_codes[clean_codes != MISSING]) > 1)
         reading.notes.append(

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from statistics import mode
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -45,8 +46,9 @@ def read_delimited(text: str, source: str, options: Options) -> Table:
     top = [_QUOTED_CELL.sub("x", row) for row in top] if has_quoting else top
     # pandas has to be told the width, as a title is narrower than the table under it.
     widths = [len(row.split(separator.strip(" ") or None)) for row in top]
-    limits.check_table_size(text.count("\n"), max(widths), source)
     data = text.encode(errors="replace")
+    n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    limits.check_table_size(n_lines, max(widths), source)
     regular = separator != " " and not any(f"{separator} " in f"{separator}{row}" for row in top)
     cells = _read_regular(data, separator, max(widths), has_quoting) if regular else None
     if cells is None:
