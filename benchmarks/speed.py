@@ -65,6 +65,11 @@ def _step(title: str, net: str) -> Work:
     return Work(f"{title} training step", ours, peers, "PyTorch, fastest")
 
 
+def _without_compiling(work: Work) -> Work:
+    peers = {name: call for name, call in work.peers.items() if "compiled" not in name}
+    return work._replace(peers=peers, fastest=work.fastest and f"{work.fastest} without compiling")
+
+
 def _test(classes: int) -> Work:
     ours, peer = ("speed_ours:ratio_test", classes), ("speed_numpy:ratio_test", classes)
     return Work(
@@ -196,6 +201,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), help="default: all")
     parser.add_argument("--data-dir", metavar="DIR", help="the folder that has, or gets, MNIST")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the script")
+    parser.add_argument(
+        "--no-compile", action="store_true", help="leave out torch.compile, which takes minutes"
+    )
     parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args(argv)
     if args.child:
@@ -216,8 +224,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         *["These are --quick sizes, not those in the titles."] * args.quick,
     ]
     for name in args.rows:
+        work = _without_compiling(ROWS[name]) if args.no_compile else ROWS[name]
         try:
-            for row in compare(ROWS[name], job, rates, notes):
+            for row in compare(work, job, rates, notes):
                 log(*row.values())
                 rows.append(row)
                 failed |= "Ratio" not in row
