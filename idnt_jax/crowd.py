@@ -68,6 +68,8 @@ class Crowd:
     question: str | None = None
     #: If that question is whether a tag applies, the tag. The classes are then false and true.
     tag: str | None = None
+    #: The tags or questions that were read together, this one included. Empty if it was alone.
+    related: tuple[str, ...] = ()
 
     @classmethod
     def from_codes(

@@ -13,7 +13,7 @@ import pandas as pd
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import item_ids, labels, names, signs
-from idnt_jax.readers.gold_questions import GOLD_COLUMN, of_question
+from idnt_jax.readers.gold_questions import GOLD_COLUMN, as_class, of_question
 from idnt_jax.readers.joining import align_ids, find_ids, mismatch_hint, noting
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import as_names, as_text, value_text
@@ -48,9 +48,8 @@ def read_gold(
     own = of_question(content, crowd)
     table = _restore_first_row(content, crowd) if own is None else own
     if not len(table):
-        raise InputError(
-            f"{table.source} holds no {role} for the question {shown(crowd.question)}."
-        )
+        asked = "" if own is None else f" for the question {shown(crowd.question)}"
+        raise InputError(f"{table.source} holds no {role}{asked}.")
     label_place = _find_labels(table, item, role)
     codes = _class_codes(table, label_place, crowd)
     id_place = _find_ids(table, label_place, codes, item or crowd.item_column, crowd)
@@ -139,7 +138,7 @@ def _class_codes(table: Table, place: int, crowd: Crowd) -> np.ndarray:
         labels.single_label(text, lambda n=n: where(n))  # type: ignore[misc]
         for n, text in enumerate(map(str, values))
     ]
-    class_of = labels.match_classes(texts, crowd.classes)
+    class_of = labels.match_classes([as_class(text, crowd) for text in texts], crowd.classes)
     no_label = labels.PLACEHOLDERS | {""}
     unknown = [
         n

@@ -39,10 +39,12 @@ def crowds_by_question(parts: Sequence[Answers], options: Options) -> dict[str, 
         wanted = options.label
     asked = find_name(list(groups), wanted) if wanted else None
     for question in [asked] if asked else groups:
-        for tag, crowd in assemble(groups[question], options).items():
+        for tag, crowd in (by_tag := assemble(groups[question], options)).items():
             name = question if tag is None else tag if len(groups) == 1 else f"{question}: {tag}"
-            named = name if tag is not None or len(groups) > 1 else None
-            if named and tag is None and tuple(crowd.classes) == CLASSES:
+            related = tuple(map(str, by_tag)) if tag else tuple(groups) if len(groups) > 1 else ()
+            named = name if related or options.label is not None else None
+            crowd = replace(crowd, related=related)
+            if related and tag is None and tuple(crowd.classes) == CLASSES:
                 tag = name
             crowd = replace(crowd, question=named, tag=tag, item_column=parts[0].item_column)
             crowds[name] = replace(crowd, fields=partial(fields.of, crowd.items, crowd.item_column))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,7 @@ class Results(Mapping[str, Result]):
 
     def correct(self, source: Any, features: Any = None, **options: Any) -> Results:
         """`Result.correct` for each question of a new batch."""
-        crowds = read_questions(source)
+        crowds = _read(source)
         if unknown := [question for question in crowds if question not in (*self, *self.skipped)]:
             raise InputError(
                 f"The model has no question {examples(unknown)}, only {examples(self, 12)}. "
@@ -118,7 +119,7 @@ def fit_questions(source: Any, features: Any = None, **options: Any) -> Results:
         >>> list(results), results["round"].classes.tolist()
         (['round', 'small'], ['false', 'true'])
     """
-    crowds = read_questions(source)
+    crowds = _read(source)
     # A question that everyone answers alike must not stop the others.
     skipped = {
         q: str(c.classes[c.label[0]]) for q, c in crowds.items() if c.label.min() == c.label.max()
@@ -150,13 +151,23 @@ def load_questions(folder: Location) -> Results:
     return Results({question: load(own) for question, own in folders.items()}, {})
 
 
+def _read(source: Any) -> dict[str, Crowd]:
+    """Crowds that were read one by one become each other's `related` here."""
+    crowds = read_questions(source)
+    related = tuple(crowds) if len(crowds) > 1 else ()
+    return {
+        q: crowd if crowd.related else replace(crowd, related=related)
+        for q, crowd in crowds.items()
+    }
+
+
 def _each(
     wanted: Mapping[str, Crowd],
     options: dict[str, Any],
     solve: Callable[[str, dict[str, Any]], Result],
     crowds: Mapping[str, Crowd],
 ) -> dict[str, Result]:
-    shares = {name: _by_question(options.get(name), crowds) for name in _PER_QUESTION}
+    shares = {name: by_question(options.get(name), crowds) for name in _PER_QUESTION}
     results = {}
     for question in wanted:
         with _blamed(question):
@@ -174,7 +185,7 @@ def _blamed(question: str) -> Iterator[None]:
         raise
 
 
-def _by_question(given: Any, crowds: Mapping[str, Crowd]) -> Mapping[str, Any]:
+def by_question(given: Any, crowds: Mapping[str, Crowd]) -> Mapping[str, Any]:
     """For each question, the tables of gold labels or decisions that have something for it."""
     if given is None or len(crowds) == 1:
         return dict.fromkeys(crowds, given)
@@ -197,12 +208,15 @@ def _questions_in(
         raise InputError(
             "With several questions, give gold labels as a table or a dict by question."
         )
+    folder = source.absolute().parent.name if is_path(source) else None
+    if folder in folders and not any(
+        gold_questions.names_question(table, c) for c in crowds.values()
+    ):
+        return [folders[folder]]  # Such as a filled audit.csv.
     shares = {
         question: gold_questions.of_question(table, crowd) for question, crowd in crowds.items()
     }
     if all(share is None for share in shares.values()):
-        if is_path(source) and (folder := source.absolute().parent.name) in folders:
-            return [folders[folder]]  # Such as a filled audit.csv.
         raise InputError(
             f"{table.source} does not say which question its labels answer "
             f"({examples(crowds, 12)}). Add a column 'question', or choose one with --label."
