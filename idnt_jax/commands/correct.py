@@ -1,7 +1,7 @@
 """`idnt correct`: from annotations to a folder of corrected labels."""
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain
@@ -14,7 +14,7 @@ from idnt_jax.commands.judging import JUDGING, JUDGING_FILES, add_judging_flags
 from idnt_jax.commands.reading import add_reading_flags, read_from_flags
 from idnt_jax.errors import InputError
 from idnt_jax.methods.registry import METHODS
-from idnt_jax.wording import examples
+from idnt_jax.wording import examples, shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from idnt_jax.run.question_folders import find_questions, question_of
     from idnt_jax.storage.folders import (
         SUMMARY,
         TABLES,
@@ -54,8 +55,12 @@ def run(args: argparse.Namespace) -> None:
     }
     inputs = (*args.annotations, args.features, args.texts, *chain(*judging.values()))
     outputs = (*(f"{name}.csv" for name in TABLES), SUMMARY, "report.html", "model")
-    check_inputs_survive(inputs, (locate(args.out) / name for name in outputs))
+    out = locate(args.out)
+    check_inputs_survive(inputs, (out / name for name in outputs))
     _once(args, lambda: check_destination(args.out, SUMMARY, args.overwrite))
+    # Each question's files are replaced too, and so is their overview when one is run again.
+    folders = [out.parent] if question_of(out) else (find_questions(out) or {}).values()
+    check_inputs_survive(inputs, (folder / name for folder in folders for name in outputs))
     with ExitStack() as copies:
         args.annotations = [copies.enter_context(local_copy(path)) for path in args.annotations]
         for name in ("features", "texts", "images"):
@@ -63,15 +68,27 @@ def run(args: argparse.Namespace) -> None:
                 setattr(args, name, copies.enter_context(local_copy(path)))
         for name, paths in judging.items():
             setattr(args, name, [Path(copies.enter_context(local_copy(p))) for p in paths] or None)
-        _correct(args)
+        _correct(args, judging)
 
 
-def _correct(args: argparse.Namespace) -> None:
+def _correct(args: argparse.Namespace, typed: dict[str, list[str]]) -> None:
+    """`typed` has the files of gold labels and decisions as the user named them."""
     crowds = read_from_flags(args)
 
     from idnt_jax.run.api import fit, load
-    from idnt_jax.run.question_folders import check_no_single_run, find_questions, folder_names
-    from idnt_jax.run.questions import Results, fit_questions, load_questions
+    from idnt_jax.run.question_folders import (
+        check_no_single_run,
+        find_questions,
+        folder_names,
+        question_of,
+    )
+    from idnt_jax.run.questions import (
+        Results,
+        by_question,
+        fit_questions,
+        load_questions,
+        renew_overview,
+    )
     from idnt_jax.run.resuming import OtherRunError, discard_checkpoints
     from idnt_jax.storage.folders import locate, unfinished_folder
     from idnt_jax.training.hosts import is_first_host
@@ -84,6 +101,8 @@ def _correct(args: argparse.Namespace) -> None:
         check_no_single_run(args.out)
     elif find_questions(args.out):
         raise InputError(f"{args.out} holds a run of several questions. Choose another folder.")
+    elif crowd.question is not None:
+        _check_same_question(crowd.question, args.out, chain(*typed.values()))
 
     def discard() -> None:
         for name in folder_names(crowds).values() if several else ():
@@ -111,16 +130,40 @@ def _correct(args: argparse.Namespace) -> None:
             _once(args, discard)
             result = train(**choices)
     if isinstance(result, Results):
+        shares = {name: by_question(getattr(args, name), crowds) for name in typed}
         for question, folder in folder_names(result).items():
-            result[question]._command = _words_for(question, f"{args.out}/{folder}", args.words)
+            own = [
+                f"--{name}={path}"
+                for name, paths in typed.items()
+                for path, copy in zip(paths, getattr(args, name) or (), strict=True)
+                if copy in (shares[name].get(question) or ())
+            ]
+            result[question]._command = _words_for(
+                question, f"{args.out}/{folder}", args.words, own
+            )
     else:
         result._command = args.words
     _once(args, lambda: result.save(args.out, args.overwrite))
     if is_first_host():
         if not args.model:
             discard()
+        if not several and question_of(out):
+            renew_overview(out.parent)
         print(result)
         print(f"Open {out / 'report.html'}; the labels are beside it in labels.csv.")
+
+
+def _check_same_question(question: str, out: str, files: Iterable[str]) -> None:
+    """What lies in one question's folder is no use to another."""
+    from idnt_jax.run.question_folders import question_of
+    from idnt_jax.storage.folders import locate
+
+    for name, folder in ((out, out), *((path, locate(path).parent) for path in files)):
+        if (owner := question_of(folder)) not in (None, question):
+            raise InputError(
+                f"{name} is in the folder of the question {shown(owner)}, "
+                f"but the annotations that were read answer {shown(question)}."
+            )
 
 
 def _model_for(question: str | None, model: str) -> Any:
@@ -129,19 +172,21 @@ def _model_for(question: str | None, model: str) -> Any:
     if not (folders := find_questions(model)):
         return model
     if question not in folders:
+        asked = "one question" if question is None else shown(question)
         raise InputError(
             f"{model} has a model for each of {examples(folders, 12)}, and the annotations answer "
-            f"one question. Name its folder, as in --model {next(iter(folders.values()))}. If the "
+            f"{asked}. If that is one of these, give its folder in {model} as --model. If the "
             "answers are tags, say so with --tags."
         )
     return folders[question]
 
 
-def _words_for(question: str, out: str, words: Sequence[str]) -> list[str]:
-    """The command that does one question again, into its own folder."""
+def _words_for(question: str, out: str, words: Sequence[str], files: Sequence[str]) -> list[str]:
+    """The command that does one question again, with its own `files` and into its own folder."""
+    replaced = {"--out", *(f"--{name}" for name in JUDGING_FILES)}
     pairs = zip(("", *words), words, strict=False)
-    kept = [word for before, word in pairs if "--out" not in (before, word.partition("=")[0])]
-    return [*kept, f"--label={question}", "--out", out]
+    kept = [word for before, word in pairs if replaced.isdisjoint((before, word.partition("=")[0]))]
+    return [*kept, *files, f"--label={question}", "--out", out]
 
 
 def _once(args: argparse.Namespace, action: Callable[[], None]) -> None:

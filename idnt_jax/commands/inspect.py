@@ -37,12 +37,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from idnt_jax.readers.ordering import orders_by_question, with_order
+    from idnt_jax.storage.folders import SUMMARY
 
     out = args.out
     if out is not None and out.is_file():
         for given in map(Path, args.annotations):
             if given.exists() and out.samefile(given):
                 raise InputError(f"--out {out} is one of the files being read. Choose another.")
+        if (out.parent / SUMMARY).exists() and not _is_long_table(out):
+            raise InputError(f"--out {out} would replace a file in a run's folder. Choose another.")
     crowds = read_from_flags(args)
     orders = orders_by_question(crowds, args.ordered)
     crowds = {question: with_order(crowd, orders[question]) for question, crowd in crowds.items()}
@@ -162,6 +165,12 @@ def _class_lines(crowd: Crowd) -> list[str]:
     if n_hidden:
         lines.insert(cut, f"  ... {n_hidden:,} more")
     return lines
+
+
+def _is_long_table(path: Path) -> bool:
+    """Whether it starts as an earlier --out of this command does."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(100).strip().removesuffix(",question") == "item,annotator,label"
 
 
 def _write_long_table(crowds: dict[str, Crowd], path: Path) -> None:

@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from importlib import resources
 from typing import Any
 
 import jinja2
 
-from idnt_jax.wording import counted, shown
+from idnt_jax.wording import counted, examples, shown
 
 _MAIN_FACTS = (
     *("n_items", "n_annotators", "n_annotations", "classes", "n_accepted", "n_to_review"),
     *("n_changed", "krippendorff_alpha", "estimated_accuracy", "estimated_precision", "calibrated"),
-    "n_orders",
+    *("n_orders", "notes"),
 )
 
 
 def main_facts(summary: Mapping[str, Any]) -> dict[str, Any]:
     return {name: summary[name] for name in _MAIN_FACTS}
+
+
+def _notes(summary: Mapping[str, Any]) -> list[str]:
+    """Each note once. One that does not hold for all the questions names its own."""
+    questions, owners = summary["questions"], defaultdict(list)
+    for question, own in questions.items():
+        for note in own["notes"]:
+            owners[note].append(question)
+    return [
+        note if len(own) == len(questions) else f"For {examples(own)}: {note}"
+        for note, own in owners.items()
+    ]
 
 
 def _remarks(summary: Mapping[str, Any]) -> list[str]:
@@ -28,7 +41,7 @@ def _remarks(summary: Mapping[str, Any]) -> list[str]:
     ]
     if orders := sum(own["n_orders"] or 0 for own in summary["questions"].values()):
         remarks.append(f"The budget holds for each question: {counted(orders, 'order')} in all.")
-    return remarks
+    return [*remarks, *_notes(summary)]
 
 
 def plain_words(summary: Mapping[str, Any]) -> list[str]:

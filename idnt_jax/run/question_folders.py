@@ -41,6 +41,18 @@ def find_questions(run: Location) -> dict[str, epath.Path] | None:
         raise InputError(f"{root / SUMMARY} is damaged ({error}).") from None
 
 
+def question_of(folder: Location) -> str | None:
+    """The question whose run this is, if it is one of the folders of a run of several."""
+    own = locate(folder)
+    if not (own / "model" / "model.json").exists():
+        return None
+    try:
+        folders = find_questions(own.parent) or {}
+    except InputError:  # The summary.json beside a run need not be ours.
+        return None
+    return next((question for question, path in folders.items() if path == own), None)
+
+
 def check_no_single_run(folder: Location) -> None:
     """Its files would be left beside the questions' folders, and pass for theirs."""
     if (locate(folder) / "model" / "model.json").exists():

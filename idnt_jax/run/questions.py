@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -79,10 +80,18 @@ class Results(Mapping[str, Result]):
                 "If this batch's answers are tags, say so with --tags."
             )
         known = {question: crowd for question, crowd in crowds.items() if question in self}
+        unfitted = {question: crowd for question, crowd in crowds.items() if question not in self}
+        skipped = _unanimous(unfitted)
+        if varied := [question for question in unfitted if question not in skipped]:
+            raise InputError(
+                f"The model was not fitted for {examples(varied)}, where all answers were alike. "
+                "In this batch they differ. Fit a new model, or choose a question with --label."
+            )
+        if not known:
+            raise InputError(f"The batch answers none of the model's questions ({examples(self)}).")
         options["features"] = features
-        return Results(
-            _each(known, options, lambda q, own: self[q].correct(crowds[q], **own), crowds), {}
-        )
+        results = _each(known, options, lambda q, own: self[q].correct(crowds[q], **own), crowds)
+        return Results(results, skipped)
 
     def save(self, folder: Location, overwrite: bool = False) -> None:
         """Write a run for each question, and report.html, summary.json and labels.csv for all."""
@@ -96,9 +105,7 @@ class Results(Mapping[str, Result]):
         with (whole_files if replacing else whole_folder)(folder, SUMMARY) as scratch:
             for question, own in summary["questions"].items():
                 self[question].save((root if replacing else scratch) / own["folder"], overwrite)
-            write_csv(self.labels, scratch / "labels.csv")
-            (scratch / REPORT).write_text(overview.render(summary), "utf-8", "replace")
-            (scratch / SUMMARY).write_text(as_json(summary))
+            _write_overview(scratch, self.labels, summary)
 
     def __repr__(self) -> str:
         return "\n".join(overview.plain_words(self.summary))
@@ -121,9 +128,7 @@ def fit_questions(source: Any, features: Any = None, **options: Any) -> Results:
     """
     crowds = _read(source)
     # A question that everyone answers alike must not stop the others.
-    skipped = {
-        q: str(c.classes[c.label[0]]) for q, c in crowds.items() if c.label.min() == c.label.max()
-    }
+    skipped = _unanimous(crowds)
     skipped = {} if len(skipped) == len(crowds) else skipped
     fitted = {question: crowd for question, crowd in crowds.items() if question not in skipped}
     orders = orders_by_question(fitted, options.pop("ordered", False))
@@ -148,7 +153,28 @@ def load_questions(folder: Location) -> Results:
     """
     if not (folders := find_questions(folder)):
         raise InputError(f"{folder} holds no run of several questions.")
-    return Results({question: load(own) for question, own in folders.items()}, {})
+    skipped = json.loads((locate(folder) / SUMMARY).read_text()).get("skipped", {})
+    return Results({question: load(own) for question, own in folders.items()}, skipped)
+
+
+def renew_overview(folder: Location) -> None:
+    """Bring the files beside the questions' folders up to date, after one was run again."""
+    results = load_questions(folder)
+    with whole_files(folder, SUMMARY) as scratch:
+        _write_overview(scratch, results.labels, results.summary)
+
+
+def _write_overview(folder: Path, labels: pd.DataFrame, summary: dict[str, Any]) -> None:
+    write_csv(labels, folder / "labels.csv")
+    (folder / REPORT).write_text(overview.render(summary), "utf-8", "replace")
+    (folder / SUMMARY).write_text(as_json(summary))
+
+
+def _unanimous(crowds: Mapping[str, Crowd]) -> dict[str, str]:
+    """The questions that got one answer only, with that answer."""
+    return {
+        q: str(c.classes[c.label[0]]) for q, c in crowds.items() if c.label.min() == c.label.max()
+    }
 
 
 def _read(source: Any) -> dict[str, Crowd]:

@@ -155,6 +155,56 @@ def test_a_model_of_several_questions_corrects_all_or_one(tagged, tmp_path):
 
 
 @pytest.mark.slow
+def test_no_command_replaces_work_in_a_questions_folder(tagged, tmp_path, capsys):
+    run = shutil.copytree(tagged / "run", tmp_path / "run")
+    again = ["correct", tagged / "a.csv", "--overwrite", "--decisions"]
+    one, other = ["--label=round", "--out", run / "round"], ["--label=<b>/small", "--out"]
+    for words, message in (
+        ([*again, run / "round/review.csv", "--out", run], "is an input"),
+        ([*again, run / "labels.csv", *one], "is an input"),
+        ([*again, run / "round/audit.csv", *other, tmp_path / "new"], "question 'round'"),
+        ([*again, tagged / "d.csv", *other, run / "round"], "question 'round'"),
+        (["inspect", tagged / "a.csv", "--out", run / "round/audit.csv"], "a run's folder"),
+    ):
+        assert idnt(*words) == 1
+        assert message in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_questions_page_shows_a_command_with_its_own_files_only(tagged):
+    pages = [
+        (tagged / "run" / own / "report.html").read_text("utf-8") for own in ("round", "b-small")
+    ]
+    assert [str(tagged / "d.csv") in page for page in pages] == [True, False]
+
+
+@pytest.mark.slow
+def test_running_one_question_again_renews_the_overview(tagged, tmp_path):
+    run = shutil.copytree(tagged / "run", tmp_path / "run")
+    read(tagged / "d.csv").assign(label="yes").to_csv(tmp_path / "d.csv", index=False)
+    words = ["correct", tagged / "a.csv", "--decisions", tmp_path / "d.csv", "--label=round"]
+    assert idnt(*words, "--out", run / "round", "--overwrite") == 0
+    labels = read(run / "labels.csv")
+    assert labels["label"][labels["question"] == "round"][:2].tolist() == ["true", "true"]
+    small = "question != 'round'"
+    assert labels.query(small).equals(read(tagged / "run/labels.csv").query(small))
+
+
+@pytest.mark.slow
+def test_a_model_knows_what_it_skipped_and_the_notes_are_shown(tagged, tmp_path, capsys):
+    rows = read(tagged / "a.csv")
+    rows.assign(label=(rows["label"] + "|seen").str.strip("|")).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    words = ["correct", tmp_path / "a.csv", "--tags=|", "--out"]
+    assert idnt(*words, tmp_path / "run") == 0
+    capsys.readouterr()
+    assert idnt(*words, tmp_path / "new", "--model", tmp_path / "run") == 0
+    for text in (capsys.readouterr().out, (tmp_path / "new/report.html").read_text("utf-8")):
+        assert text.count("so it was not fitted") == text.count("come from a saved model") == 1
+
+
+@pytest.mark.slow
 def test_inspect_writes_a_question_column_that_reads_back(tagged, tmp_path):
     assert idnt("inspect", tagged / "a.csv", "--out", tmp_path / "long.csv") == 0
     crowds = idnt_jax.read_questions(tmp_path / "long.csv")
