@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.readers import signs
 from idnt_jax.readers.layouts.answers import About, Answers
 from idnt_jax.readers.names import ANNOTATOR, REMARKS, TEXT, best_matches, is_circumstance, words_of
 from idnt_jax.readers.tables.columns import as_names, as_text, clean_ids, concatenate, is_blank
@@ -66,11 +67,11 @@ def _gather(abouts: Sequence[About]) -> pd.DataFrame:
             first[item[::-1]] = np.arange(len(item))[::-1]
             firsts[key] = first[:-1], np.where(item == MISSING, np.arange(len(item)), first[item])
         (first, head), cells = firsts[key], _joined([abouts[n].columns[name] for n in numbers])
-        repeats = np.flatnonzero(head != np.arange(len(head)))
         sure = all(abouts[n].sure for n in numbers)
-        empty = is_blank(cells[:100]).all() and is_blank(cells).all()
-        if not empty and (sure or _describes_item(name, cells, repeats, head)):
-            fields[name] = cells.array.take(first, allow_fill=True)
+        if (sure or _describes_item(name, cells, head)) and not (blank := is_blank(cells)).all():
+            source, filled = np.arange(len(head)), np.flatnonzero(~blank)[::-1]
+            source[head[filled]] = filled  # An item's first cell that is not empty.
+            fields[name] = cells.array.take(np.append(source, MISSING)[first], allow_fill=True)
     return pd.DataFrame(fields, index=pd.Index(ids))
 
 
@@ -82,14 +83,24 @@ def _joined(columns: Sequence[pd.Series]) -> pd.Series:
     return pd.concat(map(as_text, columns))
 
 
-def _describes_item(name: str, cells: pd.Series, repeats: np.ndarray, head: np.ndarray) -> bool:
-    """`repeats` are the rows whose item came before, in the rows `head`."""
-    top = cells.array[: repeats[:200].max(initial=0) + 1]  # Most that vary show it at once.
-    if not top.equals(top.take(head[: len(top)])):
+def _describes_item(name: str, cells: pd.Series, head: np.ndarray) -> bool:
+    """`head` holds the first row of each row's item. Stray spaces and empty cells do not count."""
+    is_head = head == np.arange(len(head))
+    repeats = np.flatnonzero(~is_head)
+    top = np.union1d(repeats[:200], head[repeats[:200]])  # Most that vary show it at once.
+    if signs.varies(signs.codes_of(cells.take(top)), head[top]):
         return False
-    return _may_describe_item(name, cells, len(repeats)) and cells.array.equals(
-        cells.array.take(head)
-    )
+    if not _may_describe_item(name, cells, len(repeats)):
+        return False
+    if cells.array.equals(cells.array.take(head)):
+        return True
+    codes = signs.codes_of(cells)
+    filled = codes != MISSING
+    if signs.varies(codes, head):
+        return False
+    # A remark here and there never clashes either. Merged cells fill just each item's first row.
+    n_gaps = np.sum(~filled & np.isin(head, head[filled]))
+    return bool(n_gaps <= signs.n_repeats(head[filled]) or np.array_equal(filled, is_head))
 
 
 def _may_describe_item(name: str, cells: pd.Series, n_repeats: int) -> bool:

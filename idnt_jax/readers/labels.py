@@ -9,6 +9,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -116,10 +117,15 @@ def merge_spellings(
 
     `where` gives the file and row in which a spelling first appears.
     """
-    labels = [single_label(text, lambda n=n: where(n)) for n, text in enumerate(spellings)]  # type: ignore[misc]
     key_of = str.strip if options.exact_labels else label_key
-    keys = [key_of(label) for label in labels]
     no_answer = {"", *map(key_of, options.missing or ())}
+    labels = [
+        ""
+        if options.missing and key_of(text) in no_answer
+        else single_label(text, partial(where, n))
+        for n, text in enumerate(spellings)
+    ]
+    keys = [key_of(label) for label in labels]
     known = set(keys) - no_answer
     if not options.exact_labels:
         keys = [key[:-1] if key.endswith(".") and key[:-1] in known else key for key in keys]
@@ -147,12 +153,12 @@ def merge_spellings(
     return codes, classes, notes
 
 
-def placeholder_notes(classes: Sequence[str]) -> list[str]:
+def placeholder_notes(classes: Sequence[str], noun: str = "class") -> list[str]:
     """A warning for each class that looks like 'no answer'."""
     keys = [label_key(name) for name in classes]
     signed = "1" in keys and (set(keys) <= {"-1", "0", "1"} or "-2" in keys)
     return [
-        f"Read {shown(name)} as a class. If it means 'no answer', pass --missing={name}."
+        f"Read {shown(name)} as a {noun}. If it means 'no answer', pass --missing={name}."
         for name, key in zip(classes, keys, strict=True)
         if key in PLACEHOLDERS | {"none"} and not (key == "-1" and signed)
     ]

@@ -11,16 +11,19 @@ from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.readers import labels, limits
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.signs import undecided
+from idnt_jax.readers.signs import flags, undecided
 from idnt_jax.wording import examples, shown
 
 CLASSES = ("false", "true")
 #: The value of --tags that says that each tag has a row of its own.
 ROWS = "rows"
+#: The value of --tags that says that a list holds tags, however rarely it has several.
+LISTS = "lists"
 _JOINERS = "|;#\n,"
 _SPELLED_OUT = {"space": " ", "comma": ",", "semicolon": ";", "newline": "\n"}
 #: When fewer of the answers than this join several classes, they may as well be slips.
 _RARE = 0.03
+_MAX_SLIPS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +50,20 @@ def find_tags(
     no_answer = set(map(labels.label_key, options.missing or ())) - {""}
     missing = np.array([bool(no_answer) and labels.label_key(s) in no_answer for s in spellings])
     lists = [[] if gone else parts for parts, gone in zip(lists, missing, strict=True)]
-    joiner = _SPELLED_OUT.get(options.tags or "", options.tags)
-    declared = in_rows or joiner is not None or any(len(parts) > 1 for parts in lists)
-    if not declared and not options.exact_labels:
-        joiner = _find_joiner([parts[0] for parts in lists if parts])
-    if not declared and joiner is None:
-        return None
+    joiner = None if options.tags == LISTS else _SPELLED_OUT.get(options.tags or "", options.tags)
+    is_listed = any(len(parts) > 1 for parts in lists)
+    if not in_rows and joiner is None and not is_listed:
+        if not options.exact_labels:
+            joiner = _find_joiner([parts[0] for parts in lists if parts])
+        if joiner is None:
+            return None
     if joiner not in (None, ROWS):
         lists = [[t for part in parts for t in part.split(joiner) if t.strip()] for parts in lists]
     several = [n for n, parts in enumerate(lists) if len(parts) > 1]
-    if not declared and counts[several].sum() < _RARE * counts.sum():
-        raise _tags_or_slips(where(several[0]), [spellings[n] for n in several], str(joiner))
+    n_given = counts[[n for n, parts in enumerate(lists) if parts]].sum()
+    if not in_rows and options.tags is None and counts[several].sum() < _RARE * n_given:
+        joined = [spellings[n] for n in several]
+        raise _tags_or_slips(where(several[0]), joined, joiner or LISTS)
 
     owner = np.repeat(np.arange(len(lists)), [len(parts) for parts in lists])
     tag, names, notes = labels.merge_spellings(
@@ -77,6 +83,8 @@ def find_tags(
     note = (
         f"{cause} Multi-label answers are read as a question for each tag ({examples(names, 6)})."
     )
+    if options.missing is None:
+        notes += labels.placeholder_notes(names, "tag")
     return Tags(names, chosen, missing, [note, *notes])
 
 
@@ -95,15 +103,15 @@ def _find_joiner(texts: Sequence[str]) -> str | None:
 
 def _tags_or_slips(where: str, joined: Sequence[str], joiner: str) -> InputError:
     name = {char: name for name, char in _SPELLED_OUT.items()}.get(joiner, joiner)
-    readings = {
-        "an answer may hold several tags": {"tags": name},
-        "it is one class": {"tags": ""},
-    }
-    if len(joined) == 1:
-        readings["it is a slip to leave out"] = {"missing": joined[0]}
-    return undecided(
-        f"{where}: {shown(joined[0])} joins several labels, as few others do. It", readings
-    )
+    readings = {"an answer may hold several tags": {"tags": name}}
+    if joiner != LISTS:
+        readings["it is one class"] = {"tags": ""}
+    cause = f"{where}: {shown(joined[0])} joins several labels, as few others do. It"
+    error = undecided(cause, readings)
+    if len(joined) > _MAX_SLIPS:
+        return error
+    omissions = " ".join(flags({"missing": text}) for text in joined)
+    return InputError(f"{error}\n  If it is a slip to leave out, pass: {omissions}")
 
 
 def parts_of(answer: str) -> list[str]:

@@ -11,24 +11,32 @@ import numpy as np
 import pandas as pd
 
 from idnt_jax.errors import InputError
+from idnt_jax.readers import signs
 from idnt_jax.readers.layouts.answers import (
     About,
     Answers,
     find_name,
     for_each_question,
     identify_items,
+    is_free_text,
     no_answers,
     span_error,
     with_prefix,
     without_marked,
     without_unusable,
 )
+from idnt_jax.readers.names import REMARKS, name_key
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import as_text, concatenate, is_among, is_blank
 from idnt_jax.readers.tables.records import text_columns
 from idnt_jax.readers.tables.table import Table
+from idnt_jax.wording import examples
 
 _REGION_FIELDS = ("entities", "boundingboxes", "polygons", "keypoints", "labeledimage", "instances")
+#: Numbered answers of these names may as well be different questions as one asked of each item.
+_BARE_STEMS = frozenset({"q", "a", "question", "answer", "ans", "label", "choice", "response"})
+#: With fewer repeats of a worker than this, an answer's never varying says little.
+_ENOUGH_REPEATS = 20
 
 
 def is_mturk(table: Table) -> bool:
@@ -49,17 +57,47 @@ def read_mturk(table: Table, options: Options) -> list[Answers]:
     regions = [name for name in answers if name.lower().rpartition(".")[2] in _REGION_FIELDS]
     if regions and options.label in (None, *regions):
         raise span_error(table.source, f"Answer.{regions[0]}")
-    inputs, rows = with_prefix(table, "input"), np.arange(len(table))
+    inputs = with_prefix(table, "input")
     hit = table.find("HITId")
     if hit is not None and (not inputs or table.find(options.item or "") == hit):
         inputs, options = {"HITId": table.columns[hit]}, replace(options, item=None)
     chosen = options.label and find_name(list(answers), options.label)
-    if not chosen and (numbers := _item_numbers(inputs, answers)):
-        inputs, answers = _stacked(inputs, numbers[0]), _stacked(answers, numbers[1], False)
-        rows = np.tile(rows, len(numbers[0]))
-        table = table.noting(f"read {len(numbers[0])} numbered items in each HIT.")
+    numbers = None if chosen else _item_numbers(inputs, answers, table.source, options)
+    if numbers is None:
+        return _questions(table, worker, inputs, answers, options)
+
+    each, whole = _stacked(answers, numbers[1])
+    if options.label and find_name(list(each), options.label):
+        whole = {}
+    who = signs.codes_of(table.columns[worker])
+    if asides := [name for name, cells in whole.items() if _is_aside(name, cells, who)]:
+        table = table.noting(f"left out the answers to {examples(asides, 6)} (--label).")
+    whole = {f"{n} (whole HIT)" if n in each else n: c for n, c in whole.items() if n not in asides}
+    parts = _questions(
+        table.noting(f"read {len(numbers[0])} numbered items in each HIT."),
+        worker,
+        _inputs_of_each(inputs, numbers[0]),
+        each,
+        options,
+    )
+    if whole:
+        table = table.noting(f"read {examples(whole, 6)} as being about the whole HIT.")
+        if not find_name(list(inputs), options.item or ""):
+            options = replace(options, item=None)
+        parts += _questions(table, worker, inputs, whole, options)
+    return parts
+
+
+def _questions(
+    table: Table,
+    worker: int,
+    inputs: dict[str, pd.Series],
+    answers: dict[str, pd.Series],
+    options: Options,
+) -> list[Answers]:
+    """The fields have the table's rows, once for each item of a HIT."""
     item, notes = identify_items(inputs, table.source, options)
-    submitted = table.find("SubmitTime")
+    rows, submitted = np.arange(len(item)) % len(table), table.find("SubmitTime")
     base = Answers(
         table.source,
         item,
@@ -76,6 +114,14 @@ def read_mturk(table: Table, options: Options) -> list[Answers]:
     return [part.take(~is_blank(item)) for part in parts]  # The last HIT may have empty places.
 
 
+def _is_aside(name: str, cells: pd.Series, worker: np.ndarray) -> bool:
+    """Whether an answer is a remark or, like an age, is about the worker."""
+    if any(word in name_key(name) for word in REMARKS) or is_free_text(cells):
+        return True
+    repeats = signs.n_repeats(worker) >= _ENOUGH_REPEATS
+    return repeats and not signs.varies(signs.codes_of(cells), worker)
+
+
 def _numbered(fields: dict[str, pd.Series]) -> dict[str, dict[int, str]]:
     """The fields such as text1 and text2, by their common name and their numbers."""
     series: defaultdict[str, dict[int, str]] = defaultdict(dict)
@@ -86,38 +132,55 @@ def _numbered(fields: dict[str, pd.Series]) -> dict[str, dict[int, str]]:
 
 
 def _item_numbers(
-    inputs: dict[str, pd.Series], answers: dict[str, pd.Series]
+    inputs: dict[str, pd.Series], answers: dict[str, pd.Series], source: str, options: Options
 ) -> tuple[list[int], list[int]] | None:
     """If a HIT holds several items, their numbers among the inputs and among the answers."""
     series = [max(_numbered(fields).values(), key=len, default={}) for fields in (inputs, answers)]
     asked, given = map(sorted, series)
-    if not given or len(given) > len(asked):
+    if not given or len(given) > len(asked) or options.question:
         return None
-    labels = [set(answers[name]) - {""} for name in series[1].values()]
-    if len(asked) == 2 and labels[0].isdisjoint(labels[1]):  # Two questions about a pair.
-        return None
+    if len(asked) == 2 and options.question is None:
+        first, second = (answers[series[1][n]] for n in given)
+        if set(first).isdisjoint(set(second) - {""}):  # Two questions about a pair.
+            return None
+        vacant = is_blank(inputs[series[0][asked[1]]])
+        is_single = vacant.any() and is_blank(second)[vacant].all()
+        if not is_single and _BARE_STEMS.issuperset(map(name_key, _numbered(answers))):
+            named = list(series[1].values())
+            readings = {
+                f"{examples(named)} are questions about the pair": {"question": ",".join(named)},
+                f"{examples(series[0].values())} are two items, each with its answer": {
+                    "question": ""
+                },
+            }
+            raise signs.undecided(source, readings)
     if set(given) <= set(asked) and len(given) > len(asked) / 2:
         return asked, asked
     return (asked, given) if len(given) == len(asked) else None
 
 
 def _stacked(
-    fields: dict[str, pd.Series], numbers: list[int], with_rest: bool = True
-) -> dict[str, pd.Series]:
-    """Each series as one column. `with_rest` repeats the other fields for each of its items."""
-    series, blank = _numbered(fields), as_text([""] * len(next(iter(fields.values()))))
+    fields: dict[str, pd.Series], numbers: list[int]
+) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
+    """Each series as one column, and the other fields as they are."""
+    series = {stem: own for stem, own in _numbered(fields).items() if own.keys() & numbers}
+    blank = as_text([""] * len(next(iter(fields.values()))))
     stacked = {
         stem: concatenate([fields[own[n]] if n in own else blank for n in numbers])
         for stem, own in series.items()
     }
-    used = {name for own in series.values() for name in own.values()}
+    used = {own.get(n) for own in series.values() for n in numbers}
+    return stacked, {name: cells for name, cells in fields.items() if name not in used}
+
+
+def _inputs_of_each(inputs: dict[str, pd.Series], numbers: list[int]) -> dict[str, pd.Series]:
+    """The fields without a number are repeated for each item."""
+    stacked, rest = _stacked(inputs, numbers)
     empty = np.all([is_blank(column) for column in stacked.values()], axis=0)
-    rest = {
-        n: as_text(concatenate([c] * len(numbers))).mask(empty, "")
-        for n, c in fields.items()
-        if n not in used
+    return stacked | {
+        name: as_text(concatenate([cells] * len(numbers))).mask(empty, "")
+        for name, cells in rest.items()
     }
-    return stacked | rest if with_rest else stacked
 
 
 def _answer_fields(table: Table) -> dict[str, pd.Series]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.readers import names, signs
 from idnt_jax.readers.layouts.wide.cells import Cells
-from idnt_jax.wording import examples, shown
+from idnt_jax.wording import examples
 
 #: Among more annotators than this, a good one always sides with the majority.
 _MAX_COMPARED = 24
@@ -25,6 +26,8 @@ _LIKE_AN_ANNOTATOR = (
     "rounded mean",
     "count of agreeing votes",
 )
+#: Words that leave a heading such as 'final label' that of a summary and nothing else.
+_FILLERS = frozenset({"of", "the", "all", "votes", "ratings", "scores"}).union(*names.LABEL)
 
 
 def listing(cells: Cells, places: Sequence[int]) -> dict[str, str]:
@@ -65,14 +68,17 @@ def one_nested_field(cells: Cells, places: Sequence[int]) -> list[int]:
     return sorted(place for own in agreeing for place in own) or list(places)
 
 
-def annotators_among(cells: Cells, places: Sequence[int], apart: Sequence[int]) -> list[int]:
+def annotators_among(
+    cells: Cells, places: Sequence[int], apart: Sequence[int], question: str
+) -> list[int]:
     """`apart` are columns of other values, of which some may sum up the annotators."""
-    headed = [p for p in places if _is_headed_otherwise(cells, p, places)]
+    headed = [p for p in places if _is_headed_otherwise(cells, p, places, question)]
     raters = [place for place in places if place not in headed]
     if len(raters) < 2:
         raters, headed = list(places), []
     if not 2 < len(raters) <= _MAX_COMPARED:
         return raters
+    _refuse_adjudicators(cells, raters)
     computed = _computed(cells, raters)
     people = [place for place in raters if place not in computed]
     beside = any(not names.is_circumstance(cells.table.names[p]) for p in headed)
@@ -82,27 +88,105 @@ def annotators_among(cells: Cells, places: Sequence[int], apart: Sequence[int]) 
     if any(name not in _LIKE_AN_ANNOTATOR for name in computed.values()):
         return people
     if computed and _is_surprising(cells, computed, people):
-        place, statistic = next(iter(computed.items()))
-        name = shown(cells.table.names[place])
-        readings = {
-            f"{name} is the {statistic} of the others or a final decision": listing(cells, people),
-            "it is an annotator's own work": listing(cells, raters),
-        }
-        raise signs.undecided(cells.table.source, readings)
+        meaning = f"the {next(iter(computed.values()))} of the others or a final decision"
+        raise _decision_or_work(cells, list(computed), people, meaning)
     _refuse_two_crowds(cells, raters)
     return raters
 
 
-def _is_headed_otherwise(cells: Cells, place: int, places: Sequence[int]) -> bool:
-    name = cells.table.names[place]
-    if not names.SUMMARIES.isdisjoint(names.words_of(name)):
-        return True
-    if not names.is_circumstance(name) or len(places) > 10 * _MAX_COMPARED:
+def _is_headed_otherwise(cells: Cells, place: int, places: Sequence[int], question: str) -> bool:
+    """'mean rating' is no annotator. For 'Bob Mean' or 'first round', the data has to say so."""
+    headings = cells.table.names
+    sums_up, is_aside = (
+        _sounds_like_summary(headings[place]),
+        names.is_circumstance(headings[place]),
+    )
+    if not sums_up and not is_aside:
         return False
-    plain = [p for p in places if not names.is_circumstance(cells.table.names[p])]
+    words = set(names.words_of(headings[place])).difference(names.words_of(question), _FILLERS)
+    if sums_up and words <= names.SUMMARIES:
+        return True
+    if len(places) > 10 * _MAX_COMPARED:
+        return False
+    plain = [p for p in places if not names.is_circumstance(headings[p])]
+    if sums_up:
+        plain = [p for p in plain if not _sounds_like_summary(headings[p])]
+        if len(plain) > 1 and _sums_up(cells, place, plain):
+            return True
     likeness, own = signs.Likeness(cells.votes([place, *plain])), np.arange(len(plain) + 1) == 0
     with_rest, rest = likeness.among(own[:, None] != own), likeness.among(~(own[:, None] | own))
-    return not (with_rest.likely and with_rest.kappa > rest.kappa / 2)
+    if is_aside:
+        return not (with_rest.likely and with_rest.kappa > rest.kappa / 2)
+    return rest.clear and not with_rest.likely and rest.beats(with_rest)
+
+
+def _sounds_like_summary(heading: str) -> bool:
+    return not names.SUMMARIES.isdisjoint(names.words_of(heading))
+
+
+def _sums_up(cells: Cells, place: int, people: Sequence[int]) -> bool:
+    votes = cells.votes([place, *people])
+    own, others = votes[:, 0], votes[:, 1:]
+    filled = own != MISSING
+    if np.sum(filled & ~np.isin(own, others)) > filled.sum() / 4:
+        return True
+    if _statistic(cells, place, people) or _settles_disputes(own, others, 0.05):
+        return True
+    # Whoever has the last word may overrule a majority now and then, but hardly everyone.
+    misses = [
+        signs.outvoted(column, np.delete(votes, n, 1))[filled].sum()
+        for n, column in enumerate(votes.T[:5])
+    ]
+    unanimous = filled & ((others != MISSING).sum(1) > 1) & ~_disputed(others)
+    overruled = np.sum(unanimous & (own != others.max(1)))
+    if 3 * misses[0] + 3 < np.mean(misses[1:]) and overruled <= 0.02 * unanimous.sum():
+        raise _decision_or_work(cells, [place], people, "a final decision")
+    return False
+
+
+def _disputed(votes: np.ndarray) -> np.ndarray:
+    return ((votes != MISSING) & (votes != votes.max(1, keepdims=True))).any(1)
+
+
+def _settles_disputes(own: np.ndarray, others: np.ndarray, by_chance: float) -> bool:
+    """Whether a column is filled only where the others disagree, beyond the odds `by_chance`."""
+    sizes = (others != MISSING).sum(1)
+    filled, disputed, sizes = (a[sizes > 1] for a in (own != MISSING, _disputed(others), sizes))
+    n_filled, n_disputed, n_both = (int(a.sum()) for a in (filled, disputed, filled & disputed))
+    if filled.all() or n_both <= 0.9 * np.sum(own != MISSING):
+        return False
+    if sizes[filled].mean() > sizes[~filled].mean() + 0.5:  # More annotators disagree more often.
+        return False
+    ways = math.comb(n_disputed, n_both) * math.comb(len(filled) - n_disputed, n_filled - n_both)
+    return ways / math.comb(len(filled), n_filled) < by_chance
+
+
+def _refuse_adjudicators(cells: Cells, places: Sequence[int]) -> None:
+    """One who is called in on disagreements either casts one more vote or has the last word."""
+    votes = cells.votes(places)
+    judges = [
+        place
+        for n, place in enumerate(places)
+        if _settles_disputes(
+            votes[:, n], np.delete(votes, n, 1), 0.005 if place == places[-1] else 0.0001
+        )
+    ]
+    people = [place for place in places if place not in judges]
+    stems = {re.sub(r"\d+|(?<![^\W_])\w$", "", cells.table.names[place]) for place in places}
+    if judges and len(people) > 1 and len(stems) > 1:  # rater_3 is headed like the others.
+        meaning = "an adjudicator's decision, filled only where the others disagree"
+        raise _decision_or_work(cells, judges, people, meaning)
+
+
+def _decision_or_work(
+    cells: Cells, doubted: Sequence[int], people: Sequence[int], meaning: str
+) -> InputError:
+    name = examples(cells.table.names[place] for place in doubted)
+    readings = {
+        f"{name} is {meaning}": listing(cells, people),
+        "it is an annotator's own work": listing(cells, sorted([*people, *doubted])),
+    }
+    return signs.undecided(cells.table.source, readings)
 
 
 def _statistic(cells: Cells, place: int, others: Sequence[int]) -> str | None:

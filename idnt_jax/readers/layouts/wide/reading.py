@@ -71,7 +71,7 @@ class Wide:
         questions = grid.find_questions(cells, places, options) or {"": dict.fromkeys(places, "")}
         chosen = {}
         for question, own in questions.items():
-            people = columns.annotators_among(cells, list(own), apart)
+            people = columns.annotators_among(cells, list(own), apart, question)
             # With one question, an annotator is known by the whole heading.
             chosen[question] = {place: own[place] * (len(questions) > 1) for place in people}
         return self._answers(cells, chosen)

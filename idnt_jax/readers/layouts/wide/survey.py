@@ -27,6 +27,12 @@ _PEOPLE = (*names.ANNOTATOR, frozenset({"email", "emailaddress", "responseid", "
 _SURELY_ITEMS = (names.ITEM[0] | names.ITEM[1]) - {"id", "uid", "uuid"}
 #: What Google Forms adds to a quiz.
 _MARKING = re.compile(r"\[(score|feedback)\]$|^(total )?score$", re.IGNORECASE)
+#: Questions and answers that are about the respondent.
+_SCREENING = re.compile(
+    r"^\W*(consent|attention|attn)[\W\d_]*$|attention[\W_]?check|\b(do you|i|informed) consent\b"
+    r"|agree to (take part|participate)|you(['’]re| are) paying attention",
+    re.IGNORECASE,
+)
 #: Columns of names, times and consent come first or last.
 _EDGE = 12
 
@@ -105,6 +111,28 @@ def _item_columns(cells: Cells, id_place: int | None) -> list[int]:
     return list(filter(is_item, places))
 
 
+def _find_checks(
+    cells: Cells, places: Sequence[int], wording: Mapping[int, str]
+) -> tuple[list[int], list[int]]:
+    """The columns of consent and attention checks, and the items that may yet be such."""
+    headings = cells.table.names
+    lone = {place for place in places if cells.counts(place)[2] < cells.counts(place)[0] / 4}
+    lone = lone if len(lone) <= len(places) / 2 else set()  # Each item has classes of its own.
+    patterns = {re.sub(r"\d+", "0", headings[place]) for place in places if place not in lone}
+
+    def is_check(place: int) -> bool:
+        worded = _SCREENING.search(headings[place]) or _SCREENING.search(wording.get(place, ""))
+        odd = len(patterns) == 1 and re.sub(r"\d+", "0", headings[place]) not in patterns
+        if not worded and not (place in lone and odd):
+            return False
+        votes = cells.votes([place])
+        uses = np.bincount(votes[votes != MISSING])
+        return place in lone or uses.max(initial=0) >= 0.75 * uses.sum()
+
+    checks = list(filter(is_check, places))
+    return checks, sorted(lone.difference(checks))
+
+
 def _find_people(table: Table, spare: Sequence[int], options: Options) -> int | None:
     if options.annotator is not None:
         return table.require(options.annotator, "--annotator")
@@ -131,6 +159,8 @@ def read_survey(
     places = [p for p in _item_columns(cells, id_place) if p != people]
     edges = {*places[:_EDGE], *places[-_EDGE:]}
     places = [place for place in places if place not in edges or not is_time(table, place)]
+    checks, lone = _find_checks(cells, places, wording or {})
+    places = [place for place in places if place not in checks]
     if not places:
         raise InputError(f"{table.source} has no columns of answers among {table.listing}.")
     spare = sorted(set(range(len(table.names))) - set(places))
@@ -142,8 +172,17 @@ def read_survey(
         notes.append(
             f"read each row as an annotator, known by {named}, and each column as an item."
         )
-    if unused := [table.names[p] for p in spare if p != people and table.names[p]]:
+    if unused := [table.names[p] for p in spare if p not in (people, *checks) and table.names[p]]:
         notes.append(f"left out {counted(len(unused), 'column')} ({examples(unused, 6)}).")
+    if checks:
+        named = examples((table.names[place] for place in checks), 6)
+        notes.append(f"left out {named} as asking for consent or checking attention.")
+    if lone:
+        notes.append(
+            f"kept {counted(len(lone), 'item')} whose answers no other item has "
+            f"({examples(table.names[place] for place in lone)}). Delete any such column that "
+            "asks for consent or checks attention."
+        )
     table, times, parts = table.noting(*notes), find_times(table, spare[:_EDGE]), []
     for question, items in _questions(cells, places, options).items():
         ids = cells.headings(list(items)) if not question else as_text(list(items.values()))
