@@ -39,8 +39,10 @@ def _remarks(summary: Mapping[str, Any]) -> list[str]:
         f"Every answer to {shown(question)} is {shown(answer)}, so it was not fitted."
         for question, answer in summary["skipped"].items()
     ]
-    if orders := sum(own["n_orders"] or 0 for own in summary["questions"].values()):
-        remarks.append(f"The budget holds for each question: {counted(orders, 'order')} in all.")
+    orders = [own["n_orders"] for own in summary["questions"].values()]
+    if any(count is not None for count in orders):
+        total = counted(sum(filter(None, orders)), "order")
+        remarks.append(f"The budget holds for each question: {total} in all.")
     return [*remarks, *_notes(summary)]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -159,7 +160,11 @@ def load_questions(folder: Location) -> Results:
 
 def renew_overview(folder: Location) -> None:
     """Bring the files beside the questions' folders up to date, after one was run again."""
-    results = load_questions(folder)
+    try:
+        results = load_questions(folder)
+    except InputError as error:  # The run that was asked for is saved, and stands.
+        warnings.warn(f"labels.csv and {REPORT} in {folder} are out of date: {error}", stacklevel=2)
+        return
     with whole_files(folder, SUMMARY) as scratch:
         _write_overview(scratch, results.labels, results.summary)
 

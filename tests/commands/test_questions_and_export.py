@@ -188,6 +188,9 @@ def test_running_one_question_again_renews_the_overview(tagged, tmp_path):
     assert labels["label"][labels["question"] == "round"][:2].tolist() == ["true", "true"]
     small = "question != 'round'"
     assert labels.query(small).equals(read(tagged / "run/labels.csv").query(small))
+    shutil.rmtree(run / "b-small")
+    with pytest.warns(UserWarning, match="out of date"):
+        assert idnt(*words, "--out", run / "round", "--overwrite") == 0
 
 
 @pytest.mark.slow
@@ -199,9 +202,10 @@ def test_a_model_knows_what_it_skipped_and_the_notes_are_shown(tagged, tmp_path,
     words = ["correct", tmp_path / "a.csv", "--tags=|", "--out"]
     assert idnt(*words, tmp_path / "run") == 0
     capsys.readouterr()
-    assert idnt(*words, tmp_path / "new", "--model", tmp_path / "run") == 0
+    assert idnt(*words, tmp_path / "new", "--model", tmp_path / "run", "--budget", 5) == 0
     for text in (capsys.readouterr().out, (tmp_path / "new/report.html").read_text("utf-8")):
         assert text.count("so it was not fitted") == text.count("come from a saved model") == 1
+        assert "10 orders in all" in text
 
 
 @pytest.mark.slow
