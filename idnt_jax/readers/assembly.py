@@ -12,6 +12,7 @@ import pandas as pd
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import labels, limits, tags
+from idnt_jax.readers.computed import find_computed
 from idnt_jax.readers.layouts.answers import Answers
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.signs import undecided
@@ -80,9 +81,14 @@ def assemble(parts: Sequence[Answers], options: Options) -> dict[str | None, Cro
     item = _encode_ids(reading, "item", [(part.all_items, part.item) for part in parts])
     annotator = _encode_ids(reading, "annotator", [(p.all_annotators, p.annotator) for p in parts])
 
-    answers, pair = _by_pair(reading, _answered(reading, item, annotator, label), item, annotator)
+    answers = _answered(reading, item, annotator, label)
+    answers, pair, timed = _by_pair(reading, answers, item, annotator)
     firsts = np.flatnonzero(np.diff(pair, prepend=-1))
-    kept = answers[firsts] if in_rows else _latest(reading, answers, pair, item, annotator, label)
+    columns = (item, annotator, label)
+    kept = answers[firsts] if in_rows else _latest(reading, answers, pair, timed, *columns)
+    # A table with a row for each item has had its columns checked.
+    if found is None and any(part.all_items is None for part in parts):
+        kept = _without_computed(reading, kept, *columns)
     gold = reading.beside_answers("gold")
     golden = kept[:0] if gold is None else kept[np.asarray(gold != "")[kept]]
     texts = [] if gold is None else gold.take(golden).tolist()
@@ -197,25 +203,32 @@ def _answered(reading: _Reading, item: _Coded, annotator: _Coded, label: _Coded)
 
 def _by_pair(
     reading: _Reading, answers: np.ndarray, item: _Coded, annotator: _Coded
-) -> tuple[np.ndarray, np.ndarray]:
-    """The answers in order of item, annotator and time, and a code for the first two."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The answers in order of item, annotator and time, and a code for the first two.
+
+    Last comes, for each answer that the next one repeats, whether their times told them apart.
+    """
     pair = item.codes[answers].astype(np.int64) * len(annotator.names) + annotator.codes[answers]
     order = np.argsort(pair, kind="stable")
     pair, answers = pair[order], answers[order]
     repeats = np.flatnonzero(pair[:-1] == pair[1:])
+    timed = np.zeros(len(repeats), bool)
     if len(repeats) and (cells := reading.beside_answers("time")) is not None:
         places = np.union1d(repeats, repeats + 1)
         times = read_times(cells, answers[places])
         # Where one of a pair's times is missing, the order of the rows is all there is to go by.
         times[np.isin(pair[places], pair[places][np.isnan(times)])] = 0
-        answers[places] = answers[places][np.lexsort((times, pair[places]))]
-    return answers, pair
+        order = np.lexsort((times, pair[places]))
+        answers[places] = answers[places][order]
+        timed = np.diff(times[order])[np.searchsorted(places, repeats)] > 0
+    return answers, pair, timed
 
 
 def _latest(
     reading: _Reading,
     answers: np.ndarray,
     pair: np.ndarray,
+    timed: np.ndarray,
     item: _Coded,
     annotator: _Coded,
     label: _Coded,
@@ -245,11 +258,25 @@ def _latest(
             tagged = "each row holds one of several tags (a multi-label task)"
             readings = {tagged: {"tags": tags.ROWS}, "the latest answer counts": {"tags": ""}}
             raise undecided(cause, readings)
+        which = "the latest" if timed[changed].any() else "the last row"
+        if timed[changed].any() and not timed[changed].all():
+            which += " or, where the times do not tell, the last row"
         reading.notes.append(
-            f"Left out {counted(n_changed, 'repeated answer')} that the same annotator later "
-            f"changed, and kept the latest ({case})."
+            f"Left out {counted(n_changed, 'repeated answer')} that the same annotator "
+            f"changed, and kept {which} ({case})."
         )
     return np.delete(answers, superseded)
+
+
+def _without_computed(
+    reading: _Reading, kept: np.ndarray, item: _Coded, annotator: _Coded, label: _Coded
+) -> np.ndarray:
+    who = annotator.codes[kept]
+    computed, notes = find_computed(
+        item.codes[kept], who, label.codes[kept], annotator.names, label.names
+    )
+    reading.notes += notes
+    return kept[~np.isin(who, computed)] if computed else kept
 
 
 def _check_classes(reading: _Reading, item: _Coded, label: _Coded) -> None:

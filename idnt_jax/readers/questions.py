@@ -7,14 +7,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import pandas as pd
+
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
-from idnt_jax.readers import limits
+from idnt_jax.readers import limits, signs
 from idnt_jax.readers.assembly import assemble
 from idnt_jax.readers.fields import Fields
 from idnt_jax.readers.layouts.answers import Answers, find_name
+from idnt_jax.readers.layouts.sample import Sample
 from idnt_jax.readers.options import Options
+from idnt_jax.readers.splits import Split, class_codes
 from idnt_jax.readers.tables.columns import is_blank
+from idnt_jax.readers.tables.table import Table
 from idnt_jax.readers.tags import CLASSES
 from idnt_jax.wording import examples
 
@@ -27,6 +32,7 @@ def crowds_by_question(parts: Sequence[Answers], options: Options) -> dict[str, 
     # Files with one question each are batches of the same work, whatever each calls it.
     alone = max(Counter(part.source for part in parts).values()) == 1
     alone = alone and not any(part.own_question for part in parts)
+    alone = alone and (options.question == "" or not _differ_as_headed(parts))
     for part in parts:
         groups[(parts[0] if alone else part).question or UNNAMED].append(part)
     if not alone:
@@ -54,6 +60,21 @@ def crowds_by_question(parts: Sequence[Answers], options: Options) -> dict[str, 
             raise InputError(next(filter(None, (part.unmatched for part in parts))) + listed)
         return {found: crowds[found]}
     return crowds
+
+
+def _differ_as_headed(parts: Sequence[Answers]) -> bool:
+    """Whether files that call their labels differently do hold different questions."""
+    heading = pd.Series([part.question or UNNAMED for part in parts]).factorize()[0]
+    if not heading.any() or any(part.annotator is None for part in parts):
+        return False
+    columns = ("item", "annotator", "label")
+    frames = [pd.DataFrame({c: getattr(part, c).array for c in columns}) for part in parts]
+    rows = Sample([Table("", frame) for frame in frames]).of(0)
+    group = heading[rows.cells(3).to_numpy() - 1]
+    if signs.n_distinct(group, rows[1]) < 2 * signs.n_distinct(group):  # Annotators' own files.
+        return False
+    split = Split(rows[0], group, class_codes(rows.cells(2)))
+    return split.has_own_classes or split.is_unrelated
 
 
 def only_question(crowds: dict[str, Crowd], parts: Sequence[Answers]) -> Crowd:

@@ -36,7 +36,8 @@ def read_plain(tables: Sequence[Table], options: Options) -> list[Answers]:
         spread = list(map(votes.with_objects_spread, tables))
         if any(new is not old for new, old in zip(spread, tables, strict=True)):
             return [part for table in spread for part in read_plain([table], options)]
-    if lists := votes.find_lists(tables[0], options):
+    lists = votes.find_lists(tables[0], options)
+    if lists and not _is_side_column(tables, lists, options):
         return [part for table in tables for part in votes.read_lists(table, lists, options)]
     if _is_headed_long(tables, options):
         if people := _two_annotators(tables, options):
@@ -51,6 +52,23 @@ def read_plain(tables: Sequence[Table], options: Options) -> list[Answers]:
             if not labelled or not first.agrees or _share_items(tables):
                 return read_long(tables, options, needs_annotator=True, needs_signs=not labelled)
     return _read_wide([first, *(Wide(table, options) for table in tables[1:])], tables, options)
+
+
+def _is_side_column(tables: Sequence[Table], lists: votes.Lists, options: Options) -> bool:
+    """Whether cells such as 'en/en' look like votes, in a table that has its labels elsewhere."""
+    table = tables[0]
+    if lists.people or (options.label is not None and table.find(options.label) in lists.votes):
+        return False
+    echoes = votes.echoes(table, lists)
+    labels = [p for p in names.best_matches(table.names, names.LABEL) if p not in lists.votes]
+    people = options.annotator or tables[1:] or names.best_matches(table.names, names.ANNOTATOR)
+    long = labels and people and _is_headed_long(tables, options)
+    if long and (_share_items(tables) or not (lists.headed or labels[0] in echoes)):
+        return True
+    if lists.headed:
+        return False
+    rest = [place for place in range(len(table.names)) if place not in echoes]
+    return Wide(replace(table, frame=table.frame.iloc[:, rest]), options).agrees
 
 
 def _is_headed_long(tables: Sequence[Table], options: Options) -> bool:

@@ -32,6 +32,8 @@ class Lists:
     votes: dict[int, str]
     #: Likewise for the column that lists the annotators, if there is one.
     people: dict[int, str]
+    #: Whether a heading such as 'votes' or 'ratings' says what they are.
+    headed: bool
 
 
 def _split(cells: pd.Series, joiner: str) -> list[list[str]]:
@@ -90,7 +92,18 @@ def find_lists(table: Table, options: Options) -> Lists | None:
     ):
         return None
     people.sort(key=lambda place: not _is_plural_of(table.names[place], names.ANNOTATOR))
-    return Lists({p: joiners[p] for p in votes}, {p: joiners[p] for p in people[:1]})
+    headed = any(
+        _is_plural_of(table.names[p], names.LABEL[: None if table.keys[p].endswith("s") else 2])
+        for p in votes
+    )
+    return Lists({p: joiners[p] for p in votes}, {p: joiners[p] for p in people[:1]}, headed)
+
+
+def echoes(table: Table, lists: Lists) -> list[int]:
+    """The other columns that hold the votes' classes, as their majority or a prediction does."""
+    top = [trimmed(column[:_ROWS_SEEN]) for column in table.columns[:_COLUMNS_SEEN]]
+    classes = {""}.union(*chain(*(_split(top[p], joiner) for p, joiner in lists.votes.items())))
+    return [p for p, cells in enumerate(top) if p not in lists.votes and set(cells) <= classes]
 
 
 def _are_votes(table: Table, place: int, cells: list[list[str]], joiner: str) -> bool:

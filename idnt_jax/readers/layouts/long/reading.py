@@ -85,7 +85,7 @@ def _read(table: Table, roles: Roles, gold: dict[int, int | None]) -> list[Answe
         no_annotator=f"has no annotator column among {table.listing}. Name it with --annotator",
         usual=None if roles.inferred or roles.options.label else table.names[roles.label[0]],
         own_question=bool(roles.question),
-        time=find_times(table, roles.spare),
+        time=find_times(table, roles.spare, roles.varies_within_items),
         lists_all=not named,
         about=About(item, table.named(sorted(described))),
         item_column=(table.names[roles.item[0]] or None)

@@ -7,6 +7,7 @@ import numpy as np
 from idnt_jax.crowd import MISSING
 from idnt_jax.readers import names, signs
 from idnt_jax.readers.layouts.long.roles import Roles
+from idnt_jax.readers.splits import Split, class_codes
 from idnt_jax.readers.tags import ROWS
 from idnt_jax.readers.times import is_time
 
@@ -22,14 +23,19 @@ def _pairs(roles: Roles, *more: int) -> np.ndarray:
 def settle_question(roles: Roles) -> None:
     """Find a column that tells an annotator's rows for an item apart, and that others share."""
     options, table = roles.options, roles.table
-    if options.question is not None or not roles.spare or not roles.annotator:
+    if options.question is not None or not roles.annotator:
+        return
+    if not roles.spare and roles.sample.file is None:
         return
     rows, n_repeats = roles.rows, signs.n_repeats(_pairs(roles))
     item = signs.together(*(rows[place] for place in roles.item))
     file = [p for p in [roles.sample.file] if p is not None and p not in roles.annotator]
-    for place in sorted(roles.spare, key=lambda p: table.keys[p] not in names.QUESTION)[:40]:
+    places = sorted(roles.spare, key=lambda p: table.keys[p] not in names.QUESTION)[:40]
+    # So few repeats may be corrections, and any column may tell those apart.
+    seldom = n_repeats <= len(item) / 20
+    for place in places:
         headed = table.keys[place] in names.QUESTION
-        if not (n_repeats >= 3 and roles.label) and not headed:
+        if seldom if headed else not (n_repeats >= 3 and roles.label):
             continue
         codes = rows[place]
         if not signs.varies(codes, item) or signs.n_repeats(_pairs(roles, place)) > n_repeats / 2:
@@ -46,6 +52,55 @@ def settle_question(roles: Roles) -> None:
         if _settle(roles, place, item, headed):
             roles.inferred = True
             return
+    for place in (*places, *file) if seldom else file:
+        if _splits_labels(roles, place, item, seldom):
+            many = signs.n_distinct(roles.sample.scattered[place]) > _MANY_QUESTIONS
+            if many and place not in file and not options.item:
+                roles.item += [place]
+            else:
+                roles.question = [place]
+            roles.inferred = True
+            return
+
+
+def _splits_labels(roles: Roles, place: int, item: np.ndarray, seldom: bool) -> bool:
+    """Whether the labels show that a column, or the file that a row is in, names questions."""
+    rows, is_file = roles.rows, place == roles.sample.file
+    codes, headed = rows[place], roles.is_headed(place, (names.QUESTION,))
+    if not signs.varies(codes, item):
+        return False
+    few = signs.n_distinct(codes) <= _MANY_QUESTIONS
+    if not (headed or is_file) and (
+        not few
+        or MISSING in codes
+        or names.is_circumstance(roles.table.names[place])
+        or is_time(roles.table, place)
+    ):
+        return False
+    labels = roles.label or [p for p in roles.spare[:40] if p != place and roles.may_be_labels(p)]
+    if not labels or (not headed and not roles.label):
+        return False
+    splits = (Split(item, codes, class_codes(rows.cells(label))) for label in labels)
+    split = max(splits, key=lambda one: one.within.z)
+    who = rows[roles.annotator[0]]
+    if headed:
+        if split.has_own_classes or split.agrees_less_across:
+            return True
+        if split.across.likely or not few:
+            roles.inferred = True  # So that a note says that the column was not used.
+            return False
+    elif signs.same_grouping(codes, who):
+        return False
+    elif split.has_own_classes:
+        # The family of the chosen class has classes of its own too, but annotators agree on it.
+        return not signs.varies(codes, who) or signs.agreement(item, codes).kappa < 0
+    elif not (seldom and split.is_unrelated):
+        return False
+    readings = {
+        f"{roles.shown(place)} says which question a row answers": {"question": roles.flag(place)},
+        "all rows answer one question": {"question": ""},
+    }
+    raise signs.undecided(roles.table.source, readings)
 
 
 def _is_shared(roles: Roles, item: np.ndarray, codes: np.ndarray) -> bool:

@@ -63,6 +63,9 @@ class Roles:
     def is_headed(self, place: int, vocabulary: names.Vocabulary) -> bool:
         return place != self.sample.file and any(self.table.keys[place] in v for v in vocabulary)
 
+    def varies_within_items(self, place: int) -> bool:
+        return signs.varies(self.rows[place], signs.together(*(self.rows[p] for p in self.item)))
+
     def may_be_labels(self, place: int) -> bool:
         """Whether a column has a few values that recur, and no heading that says otherwise."""
         name, codes = self.table.names[place], self.sample.scattered[place]
