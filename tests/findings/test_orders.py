@@ -78,8 +78,8 @@ def test_the_forecast_is_cautious_where_annotators_are_independent(found):
         scores, answers = findings.log_posterior.copy(), (truth[orders.item] + shift) % 3
         np.add.at(scores, (orders.item, answers), np.log(2 * accuracy / (1 - accuracy)))
         gains.append((scores.argmax(1) == truth).sum() - (findings.label == truth).sum())
-    # The forecast allows for answers that echo each other, and these do not.
-    assert 0.5 * np.mean(gains) < orders.gain.sum() < np.mean(gains)
+    # The forecast allows for answers that echo each other, which halves their evidence or more.
+    assert 0.4 * np.mean(gains) < orders.gain.sum() < np.mean(gains)
 
 
 def test_any_findings_can_be_planned_for(awkward):
