@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MISSING = -1
+#: Fewer gold labels than this say too little about the confidence to adjust it.
+MIN_GOLD = 20
 
 
 class _OnDemand:

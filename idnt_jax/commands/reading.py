@@ -15,7 +15,10 @@ _TEXT_FLAGS = {
     "annotator": ("COLUMN", "the column that names the annotator, or :file for a file each"),
     "label": ("COLUMN", "the column of labels, or the one question or tag to read"),
     "question": ("COLUMN", "the column that says which question a row answers"),
-    "tags": ("CHAR", "the character that joins an answer's tags, or 'rows' for a row to each"),
+    "tags": (
+        "CHAR",
+        "the character that joins an answer's tags, 'rows' for a row to each, or 'lists'",
+    ),
     "status": ("COLUMN", "the column that marks rejected work"),
     "separator": ("CHAR", "the character between cells; 'tab' and 'space' are understood"),
     "encoding": ("NAME", "the text encoding, such as cp1251 or shift_jis"),

@@ -12,8 +12,6 @@ from scipy.optimize import minimize
 from idnt_jax.core.calibration import pool, pool_loss
 from idnt_jax.methods.problem import clamp_to_gold
 
-#: Fewer gold labels than this say too little about the confidence to adjust it.
-MIN_GOLD = 20
 #: How far gold is expected to move the weights of the model and the vote, and a class's offset.
 GOLD_SPREADS = (0.15, 0.5, 0.5)
 #: A posterior's share that is spread over all classes, so that no gold label is impossible.

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from idnt_jax.crowd import MIN_GOLD
 from idnt_jax.findings.findings import Findings
-from idnt_jax.methods.calibration import MIN_GOLD
 from idnt_jax.report.facts import RISK, estimate, percent, who_did_better
 from idnt_jax.wording import counted
 

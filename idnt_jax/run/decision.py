@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.crowd import MIN_GOLD, MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.findings import sampling
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.guarantee import choose_threshold
-from idnt_jax.methods.calibration import MIN_GOLD, Reweighing
+from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.problem import clamp_to_gold
 from idnt_jax.methods.settings import DEFAULT_THRESHOLD
 from idnt_jax.wording import counted, examples
