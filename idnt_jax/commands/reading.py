@@ -17,7 +17,7 @@ _TEXT_FLAGS = {
     "question": ("COLUMN", "the column that says which question a row answers"),
     "tags": (
         "CHAR",
-        "the character that joins an answer's tags, 'rows' for a row to each, or 'lists'",
+        "the character that joins tags, 'rows' for a row to each, or 'lists'",
     ),
     "status": ("COLUMN", "the column that marks rejected work"),
     "separator": ("CHAR", "the character between cells; 'tab' and 'space' are understood"),
