@@ -101,6 +101,7 @@ def test_an_error_is_one_message_and_leaves_nothing(folder, capsys, line, messag
     assert {path.name for path in folder.iterdir()} == {"a.csv", "f.csv.gz"}
 
 
+@pytest.mark.slow
 def test_the_demo_improves_on_the_vote(folder, capsys):
     assert idnt("demo --out demo") == 0
     printed = capsys.readouterr().out

@@ -48,6 +48,7 @@ def test_the_kept_share_falls_as_the_inclusion_falls():
     assert 0 < 1.3 * rare < fitted()[0].kept_weights < common / 1.3
 
 
+@pytest.mark.slow
 def test_the_weights_of_pure_noise_go_first():
     trunk = fitted()[0].variables["params"]["psi"]["trunk"]
     kept = (trunk["Dense_0"]["kernel"] != 0).mean(1)

@@ -86,6 +86,7 @@ def test_a_finished_run_does_not_answer_for_other_annotations(tmp_path, monkeypa
         run_experiment(experiment, tmp_path)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_with_the_choices_that_it_began_with(tmp_path, monkeypatch):
     x, truth = (
         np.random.default_rng(0).integers(256, size=(40, 4, 4, 3), dtype="u1"),
