@@ -6,6 +6,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from idnt_jax.nets.cpu_convolution.fusion import unfused
+
 
 class ConvBackbone(nn.Module):
     """Maps normalised NHWC images to float32 features; the caller adds the head.
@@ -52,4 +54,4 @@ class ConvBackbone(nn.Module):
 
     @nn.nowrap
     def _swap_layout(self, x: jax.Array) -> jax.Array:
-        return x.swapaxes(0, 3) if self.tuned else x
+        return unfused(lambda y: y.swapaxes(0, 3), x) if self.tuned else x

@@ -41,6 +41,8 @@ def normal(*shape):
         pytest.param((11, 8, 6), 5, {"pool": True, "padded": False}, id="direct-unpadded"),
         pytest.param((7, 8, 16), 3, {"stride": 2}, id="strided"),
         pytest.param((9, 6, 16), 3, {}, id="winograd"),
+        pytest.param((13, 7, 16), 3, {"pool": True, "padded": False}, id="winograd-unpadded"),
+        pytest.param((6, 6, 2), 1, {"stride": 2}, id="pixels-that-no-window-reads"),
         pytest.param((1, 3, 16), 3, {"pool": True}, id="too-small-to-pool"),
     ],
 )
@@ -55,3 +57,11 @@ def test_paths_match_under_vmap():
 def test_a_tied_pool_sends_its_gradient_to_one_pixel():
     x = np.random.default_rng(0).integers(0, 2, (4, 6, 6, 1)).astype(np.float32)
     assert_paths_agree(np.ones((3, 3, 1, 2), np.float32), x, pool=True)
+
+
+def test_bfloat16_stays_near_float32_through_winograd():
+    kernel, x = normal(3, 3, 32, 8), normal(4, 8, 8, 32)
+    rough = jax.jit(lambda x: convolve(True, kernel, x))(x.astype(jnp.bfloat16))
+    exact = convolve(False, kernel, x)
+    assert rough.dtype == jnp.bfloat16
+    assert np.linalg.norm(rough.astype(np.float32) - exact) < 0.03 * np.linalg.norm(exact)

@@ -15,6 +15,7 @@ def unfused(function: Callable[..., jax.Array], *operands: jax.Array) -> jax.Arr
     """
 
     # Operands cross as matrices, or XLA would choose their layout and transpose them inside.
+    @jax.jit  # so that the two branches share one trace
     def run(*rows: jax.Array) -> jax.Array:
         return function(*(x.reshape(y.shape) for x, y in zip(rows, operands, strict=True)))
 

@@ -7,30 +7,26 @@ from idnt_jax.nets.cpu_convolution.fusion import unfused
 
 
 def _corners(x: jax.Array) -> list[jax.Array]:
-    return [x[i::2, j::2] for i in (0, 1) for j in (0, 1)]
+    return [x[:, i, :, j] for i in (0, 1) for j in (0, 1)]
 
 
 @jax.custom_vjp
-def max_pool_leading(x: jax.Array) -> jax.Array:
-    """Pools the first two axes, which must be even. A tie's gradient goes to the first."""
+def max_pool(x: jax.Array) -> jax.Array:
+    """[rows, 2, columns, 2, ...] to [rows, columns, ...]. A tie's gradient goes to the first."""
     a, b, c, d = _corners(x)
     return jnp.maximum(jnp.maximum(a, b), jnp.maximum(c, d))
 
 
 def _forward(x: jax.Array) -> tuple[jax.Array, jax.Array]:
-    best = max_pool_leading(x)
+    best = max_pool(x)
     a, b, c, _ = _corners(x)
     winner = jnp.where(a == best, 0, jnp.where(b == best, 1, jnp.where(c == best, 2, 3)))
     return best, winner.astype(jnp.int8)
 
 
 def _to_winners(winner: jax.Array, gradient: jax.Array) -> jax.Array:
-    height, width, *rest = gradient.shape
-    corner = jnp.arange(4, dtype=jnp.int8).reshape(1, 2, 1, 2, *[1] * len(rest))
-    spread = jnp.where(winner[:, None, :, None] == corner, gradient[:, None, :, None], 0)
-    return spread.reshape(2 * height, 2 * width, *rest)
+    corner = jnp.arange(4, dtype=jnp.int8).reshape(1, 2, 1, 2, *[1] * (gradient.ndim - 2))
+    return jnp.where(winner[:, None, :, None] == corner, gradient[:, None, :, None], 0)
 
 
-max_pool_leading.defvjp(
-    _forward, lambda winner, gradient: (unfused(_to_winners, winner, gradient),)
-)
+max_pool.defvjp(_forward, lambda winner, gradient: (unfused(_to_winners, winner, gradient),))

@@ -1,8 +1,8 @@
 """Sliding windows over batch-last images, [C, H, W, B].
 
-With the batch last, a window is a set of whole rows of memory. Gathering those rows is several
-times faster in XLA on a CPU than stacking shifted slices, and so is its gradient when that is
-written as a gather too.
+With the batch last, a pixel of a channel is a whole row of memory. Cutting out windows,
+transforming them and putting tiles back are then all sparse linear maps of rows, and so are their
+gradients. XLA on a CPU runs such a map fastest as a weighted sum of a few gathers.
 """
 
 from dataclasses import dataclass
@@ -11,70 +11,112 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
+from scipy import sparse
 
 from idnt_jax.nets.cpu_convolution.fusion import unfused
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Windows:
     """A grid of square windows; whatever they cover outside the image reads as zero."""
 
     image: tuple[int, ...]
     grid: tuple[int, int]
-    size: int
+    #: [taps, pixels along a side]. A window `w` becomes `transform @ w @ transform.T`.
+    transform: np.ndarray
     stride: int
-    padding: int
+    padding: int = 0
 
-    def pixels(self) -> np.ndarray:
-        """The flat pixel under each tap of each window, [size², windows]; -1 is outside."""
-        height, width = self.image
-        i, j, row, column = np.indices((self.size, self.size, *self.grid), sparse=True)
-        y = row * self.stride + i - self.padding
-        x = column * self.stride + j - self.padding
-        inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
-        return np.where(inside, y * width + x, -1).reshape(self.size**2, -1)
+    def maps(self) -> list["_RowMap"]:
+        """The steps from the image to [taps², C, windows, B]."""
+        taps, (rows, columns) = len(self.transform), self.grid
+        down = sparse.kron(self._along(0), sparse.eye(self.image[1]), "csr")
+        across = sparse.kron(sparse.eye(taps * rows), self._along(1), "csr")
+        order = np.arange(across.shape[0]).reshape(taps, rows, taps, columns).swapaxes(1, 2)
+        across = across[order.ravel()]
+        # An axis at a time takes fewer terms, unless the windows are only copied.
+        if np.count_nonzero(self.transform) == taps:
+            return [_RowMap(across @ down, 1, taps**2)]
+        return [_RowMap(down, 1, taps), _RowMap(across, taps, taps**2)]
 
-    def readers(self) -> np.ndarray:
-        """The flat positions in `pixels()` that name each pixel, [most, H·W], filled with -1."""
-        pixels = self.pixels().ravel()
-        order = np.argsort(pixels, kind="stable")[np.sum(pixels < 0) :]
-        pixels = pixels[order]
-        rank = np.arange(len(pixels)) - np.searchsorted(pixels, pixels)
-        readers = np.full((rank.max() + 1, self.image[0] * self.image[1]), -1)
-        readers[rank, pixels] = order
-        return readers
+    def _along(self, axis: int) -> np.ndarray:
+        """[taps · windows along the axis, pixels along it]."""
+        starts = np.arange(self.grid[axis]) * self.stride - self.padding
+        covered = np.arange(self.transform.shape[1])[:, None] + starts
+        picks = covered[..., None] == np.arange(self.image[axis])
+        return np.tensordot(self.transform, picks, 1).reshape(-1, self.image[axis])
+
+
+@dataclass(frozen=True, eq=False)
+class _RowMap:
+    """Maps [planes, C, places, B] to another such array, alike for every channel and image."""
+
+    #: [new planes · new places, planes · places]
+    matrix: sparse.csr_matrix
+    planes: int
+    new_planes: int
+
+    def transposed(self) -> "_RowMap":
+        return _RowMap(self.matrix.T.tocsr(), self.new_planes, self.planes)
+
+    def terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """The column and weight of each row's entries, [most, rows], filled with zero weights."""
+        matrix = self.matrix.copy()
+        matrix.eliminate_zeros()
+        counts = np.diff(matrix.indptr)
+        rank = np.arange(counts.max())[:, None]
+        # A filler repeats a neighbouring entry, whose row of memory is in the cache.
+        entry = matrix.indptr[:-1] + np.minimum(rank, counts - 1)
+        return matrix.indices[entry], np.where(rank < counts, matrix.data[entry], 0)
+
+    def __call__(self, x: jax.Array, dtype: DTypeLike) -> jax.Array:
+        _, channels, places, batch = x.shape
+        shape = (self.new_planes, channels, self.matrix.shape[0] // self.new_planes)
+
+        def spread(values: np.ndarray) -> jax.Array:
+            return jnp.broadcast_to(values.reshape(self.new_planes, 1, -1), shape).ravel()
+
+        def weighted_sum(rows: jax.Array) -> jax.Array:
+            channel = jax.lax.broadcasted_iota(np.int32, shape, 1).ravel() * places
+            terms = []
+            for columns, weights in zip(*self.terms(), strict=True):
+                first = columns + columns // places * (channels - 1) * places
+                taken = rows.at[spread(first) + channel].get(
+                    mode="promise_in_bounds", wrap_negative_indices=False
+                )
+                terms.append(taken * spread(weights.astype(np.float32))[:, None])
+            return sum(terms[1:], terms[0]).astype(dtype)
+
+        return unfused(weighted_sum, x.reshape(-1, batch)).reshape(*shape, batch)
+
+
+def _apply(maps: list[_RowMap], x: jax.Array) -> jax.Array:
+    """The result has the type of `x`, to which it is rounded once, at the end."""
+    dtype = x.dtype
+    for step in maps:
+        x = step(x, dtype if step is maps[-1] else jnp.float32)
+    return x
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def extract(windows: Windows, x: jax.Array) -> jax.Array:
-    """Images [C, H, W, B] to their windows [size², C, windows, B]."""
-    rows = unfused(partial(_gather, windows), x)
-    return rows.reshape(windows.size**2, len(x), -1, x.shape[-1])
+    """Images [C, H, W, B] to their transformed windows [taps², C, windows, B]."""
+    return _apply(windows.maps(), x.reshape(1, len(x), -1, x.shape[-1]))
 
 
-def _gather(windows: Windows, x: jax.Array) -> jax.Array:
-    channels, _, _, batch = x.shape
-    pixels = windows.pixels()
-    x = x.reshape(channels, -1, batch)
-    taken = x.at[:, np.maximum(pixels, 0)].get(mode="promise_in_bounds")
-    return _zero_missing(taken, pixels).swapaxes(0, 1).reshape(-1, batch)
-
-
-def _zero_missing(taken: jax.Array, index: np.ndarray) -> jax.Array:
-    return jnp.where((index >= 0)[..., None], taken, 0) if (index < 0).any() else taken
-
-
-def _overlap_add(windows: Windows, gradient: jax.Array) -> jax.Array:
-    _, channels, count, batch = gradient.shape
-    total = jnp.zeros((), gradient.dtype)
-    for readers in windows.readers():
-        tap, window = np.divmod(np.maximum(readers, 0), count)
-        taken = gradient.at[tap, :, window].get(mode="promise_in_bounds")
-        total += _zero_missing(taken.swapaxes(0, 1), readers)
-    return total.reshape(channels, *windows.image, batch)
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def overlap_add(windows: Windows, tiles: jax.Array) -> jax.Array:
+    """The transpose of `extract`."""
+    x = _apply([step.transposed() for step in reversed(windows.maps())], tiles)
+    return x.reshape(tiles.shape[1], *windows.image, tiles.shape[-1])
 
 
 extract.defvjp(
     lambda windows, x: (extract(windows, x), None),
-    lambda windows, _, gradient: (_overlap_add(windows, gradient),),
+    lambda windows, _, gradient: (overlap_add(windows, gradient),),
+)
+overlap_add.defvjp(
+    lambda windows, tiles: (overlap_add(windows, tiles), None),
+    lambda windows, _, gradient: (extract(windows, gradient),),
 )
