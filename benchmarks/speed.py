@@ -30,6 +30,8 @@ from measuring import (
 )
 from workloads import Job, Timing
 
+from idnt_jax.training.allocator import keep_large_buffers
+
 #: "module:function", and the arguments that come before the Job.
 Call = tuple[Any, ...]
 #: Rounding may move an item that sits on the threshold.
@@ -122,6 +124,7 @@ def in_child(call: Call, job: Job) -> Measured:
 
 def serve(path: Path) -> None:
     """The child's half of `in_child`."""
+    keep_large_buffers()  # as the commands do; the peers get the same help
     (name, *arguments), job = pickle.loads(path.read_bytes())
     timing = pkgutil.resolve_name(name)(*arguments, job)
     path.write_bytes(pickle.dumps((timing, own_peak_bytes())))

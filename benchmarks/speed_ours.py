@@ -29,7 +29,6 @@ from idnt_jax.nets.classifier import Classifier
 from idnt_jax.nets.fast import FastNet
 from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import resnet18
-from idnt_jax.training.allocator import keep_large_buffers
 from idnt_jax.training.batch import AXIS
 from idnt_jax.training.inputs import Inputs, Scaler
 from idnt_jax.training.loop import Trainer
@@ -69,7 +68,6 @@ def _flops(net: nn.Module, variables: Variables, x: np.ndarray, train: bool) -> 
 
 def training(name: str, dtype: str, job: Job) -> Timing:
     """A lap is a whole epoch of the Trainer, so it includes the loop's own overheads."""
-    keep_large_buffers()  # as the commands do
     x, label = workloads.training_batch(name, job.quick)
     laps, steps = workloads.training_laps(name, job.quick)
     net, checked = Classifier(NETWORKS[name](dtype=dtype), 10), workloads.CHECKED_STEPS
@@ -109,7 +107,6 @@ def _mnist_problem(job: Job) -> Problem:
 
 def correction(job: Job) -> Timing:
     """After a short warm-up and fit of τ, time the first correction epoch, without validation."""
-    keep_large_buffers()
     problem, trainer = _mnist_problem(job), Trainer()
     crowd, net, inputs, rows = problem.crowd, problem.net, problem.inputs, problem.train_rows
     choices = {"epochs": problem.settings.warm_up_epochs, "start": ({}, {}), "validate": None}

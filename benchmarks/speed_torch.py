@@ -11,8 +11,6 @@ from speed_numpy import loop_test
 from torch import nn
 from workloads import Job, Timing, repeat
 
-from idnt_jax.training.allocator import keep_large_buffers
-
 Params = dict[str, Any]
 
 
@@ -70,7 +68,6 @@ def _optimisers(net: nn.Module, muon: bool = False) -> list[torch.optim.Optimize
 
 
 def training(name: str, channels_last: bool, dtype: str, compiled: bool, job: Job) -> Timing:
-    keep_large_buffers()  # which helps PyTorch as it does us
     layout = torch.channels_last if channels_last else torch.contiguous_format
     x, label = workloads.training_batch(name, job.quick)
     batch = _images(x, layout), torch.from_numpy(label).long()

@@ -56,7 +56,7 @@ def training_batch(net: str, quick: bool) -> tuple[np.ndarray, np.ndarray]:
 
 def training_laps(net: str, quick: bool) -> tuple[int, int]:
     """How many laps to time, and the steps in each."""
-    return (2, 1) if quick else {"lenet": (7, 40), "fast": (5, 4), "resnet": (3, 1)}[net]
+    return (2, 1) if quick else {"lenet": (15, 100), "fast": (9, 6), "resnet": (7, 1)}[net]
 
 
 def batches_to_test(classes: int, quick: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
