@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import jax
 import pandas as pd
 
 from idnt_jax.crowd import Crowd
@@ -37,6 +36,7 @@ from idnt_jax.storage.folders import (
     whole_files,
     whole_folder,
 )
+from idnt_jax.training.hosts import is_first_host
 from idnt_jax.wording import examples, shown
 
 _PER_QUESTION = ("gold", "decisions")
@@ -96,7 +96,7 @@ class Results(Mapping[str, Result]):
 
     def save(self, folder: Location, overwrite: bool = False) -> None:
         """Write a run for each question, and report.html, summary.json and labels.csv for all."""
-        if jax.process_index() != 0:
+        if not is_first_host():
             return
         check_destination(folder, SUMMARY, overwrite)
         check_no_single_run(folder)
