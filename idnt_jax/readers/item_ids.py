@@ -79,7 +79,8 @@ def _holding_ids(table: Table, taken: Collection[int], crowd: Crowd, needs_all: 
     for place in sorted(tried - set(taken))[:50]:
         cells = table.columns[place]
         if pd.api.types.is_list_like(cells.iloc[0]) or (
-            cells.dtype.kind == "f" and (cells[:50].to_numpy(float, na_value=np.nan) % 1).any()
+            cells.dtype.kind == "f"
+            and not all(map(float.is_integer, cells[:50].to_numpy(float, na_value=np.nan)))
         ):
             continue
         if (

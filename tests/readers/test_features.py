@@ -117,6 +117,7 @@ def test_an_array_is_kept_as_it_is():
         ("item,text\na,hello there\n", "--texts"),
     ],
 )
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_bad_tables_name_the_row_and_the_cause(save, content, message):
     with pytest.raises(InputError, match=rf"file\.csv.*{message}"):
         read_features(save(content))
