@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from idnt_jax.core.counts import matmul
+
 
 def transition_log_probs(
     annotator_weights: Annotated[Array, "[R, K, P]"],
@@ -38,8 +40,8 @@ def transition_log_probs(
     """
     chex.assert_rank([psi1, psi2], 1)
     _check_weights(annotator_weights, class_weights, psi1, psi2)
-    annotator_effect = jnp.matmul(annotator_weights, psi1, precision="highest")
-    class_effect = jnp.matmul(class_weights, psi2, precision="highest")
+    annotator_effect = matmul(annotator_weights, psi1)
+    class_effect = matmul(class_weights, psi2)
     return jax.nn.log_softmax(annotator_effect[:, None] + class_effect)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.findings.audit import lottery
+from idnt_jax.methods.logspace import lead
 
 #: The chance that one test takes a random sample for a picked one.
 FALSE_ALARM = 5e-4
@@ -46,10 +47,9 @@ def picked(
 
 def tests_on_votes(crowd: Crowd, for_guarantee: bool) -> list[Test]:
     votes = crowd.vote_counts()
-    second, first = np.partition(votes, -2)[:, -2:].T
-    lead = (first - second) / np.maximum(crowd.labels_per_item, 1)
+    margin = lead(votes) / np.maximum(crowd.labels_per_item, 1)
     tolerated = TOLERATED if for_guarantee else TOLERATED_SHARE
-    return [sureness_test(lead), _class_test(votes.argmax(1), crowd.n_classes, tolerated)]
+    return [sureness_test(margin), _class_test(votes.argmax(1), crowd.n_classes, tolerated)]
 
 
 def sureness_test(sureness: np.ndarray) -> Test:

@@ -22,6 +22,12 @@ def log_mean(log_probs: Sequence[np.ndarray]) -> np.ndarray:
     return np.logaddexp.reduce(log_probs) - np.float32(np.log(len(log_probs)))  # type: ignore[no-any-return]
 
 
+def lead(scores: np.ndarray) -> np.ndarray:
+    """How far the best of each row's scores [N, K] is ahead of the next."""
+    second, first = np.partition(scores, -2)[:, -2:].T
+    return first - second  # type: ignore[no-any-return]
+
+
 def mean_loss(log_probs: np.ndarray, labels: np.ndarray) -> float:
     """The mean cross-entropy of hard labels; infinite if there are none."""
     return float(-log_probs[np.arange(len(labels)), labels].mean()) if len(labels) else np.inf

@@ -83,6 +83,11 @@ def words_of(name: str) -> list[str]:
     return re.findall(r"\d+|[^\W\d_]+", spaced.casefold())
 
 
+def pattern_of(name: str) -> str:
+    """What "rater 1" and "rater 12" have in common."""
+    return re.sub(r"\d+", "0", name.strip())
+
+
 def is_circumstance(name: str) -> bool:
     return not CIRCUMSTANCES.isdisjoint(words_of(name))
 

@@ -16,6 +16,7 @@ from idnt_jax.findings import sampling
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.guarantee import choose_threshold
 from idnt_jax.methods.calibration import Reweighing
+from idnt_jax.methods.logspace import lead
 from idnt_jax.methods.problem import clamp_to_gold
 from idnt_jax.methods.settings import DEFAULT_THRESHOLD
 from idnt_jax.wording import counted, examples
@@ -102,9 +103,8 @@ class Decision:
         """Itself, unless the method's own doubts show that gold items were picked for them."""
         if not self.sampled.any():
             return self
-        second, first = np.partition(log_posterior, -2)[:, -2:].T
         unaided = self.out_of_fold | (self.steering == MISSING)
-        margin = np.where(unaided, first - second, np.nan)
+        margin = np.where(unaided, lead(log_posterior), np.nan)
         return self._tested(crowd, [sampling.sureness_test(margin)])
 
     def _tested(self, crowd: Crowd, tests: list[sampling.Test]) -> Decision:
@@ -245,8 +245,7 @@ def _check_on_gold(
     own, votes, truth, final = (rows[voted] for rows in (own, votes, truth, final))
     leading = votes == votes.max(1, keepdims=True)
     vote, model = leading[np.arange(len(truth)), truth] / leading.sum(1), own.argmax(1) == truth
-    second, first = np.sort(final)[:, -2:].T
-    accepted = first - second > math.log(threshold)
+    accepted = lead(final) > math.log(threshold)
     return {
         "n_items": len(truth),
         "model_right": int(model.sum()),

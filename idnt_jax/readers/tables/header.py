@@ -13,7 +13,15 @@ import pandas as pd
 import pyarrow as pa
 
 from idnt_jax.errors import InputError
-from idnt_jax.readers.names import ANNOTATOR, ITEM, LABEL, best_matches, count_known, name_key
+from idnt_jax.readers.names import (
+    ANNOTATOR,
+    ITEM,
+    LABEL,
+    best_matches,
+    count_known,
+    name_key,
+    pattern_of,
+)
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import TEXT, is_blank, trimmed
 from idnt_jax.readers.tables.spreadsheet import unescape
@@ -102,7 +110,7 @@ def is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
         return True  # What pandas calls columns that have no names.
     if all(map(is_number, filled(cells))):
         return False
-    first, next_first = (re.sub(r"\d+", "0", text.strip()) for text in (cells[0], below[0][0]))
+    first, next_first = pattern_of(cells[0]), pattern_of(below[0][0])
     if "0" in first and first == next_first:
         return False
     if all(map(str.isdecimal, cells[1:])) and len(set(cells)) == len(cells) > 2:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -228,11 +228,15 @@ def _computed(cells: Cells, places: Sequence[int]) -> dict[int, str]:
     return next(({place: name} for place, name in singles if name), {})
 
 
+def _stems(cells: Cells, places: Iterable[int]) -> set[str]:
+    """The headings without a number or a last word, as in rater_4 or Judge D."""
+    return {re.sub(r"\d+|[\W_]+\w+$", "", cells.table.names[place]) for place in places}
+
+
 def _is_surprising(cells: Cells, computed: dict[int, str], people: Sequence[int]) -> bool:
     """Whether an annotator like the others would have differed from the statistic by now."""
     place, statistic = next(iter(computed.items()))
-    stems = {re.sub(r"\d+|[\W_]+\w+$", "", cells.table.names[p]) for p in (place, *people)}
-    if len(stems) == 1:  # It is headed like the others: rater_4, or Judge D.
+    if len(_stems(cells, (place, *people))) == 1:  # It is headed like the others.
         return False
     votes = cells.votes([*people, place])
     if _is_copy(votes[:, -1], votes[:, :-1]):
@@ -258,7 +262,7 @@ def _refuse_two_crowds(cells: Cells, places: Sequence[int]) -> None:
     one, two = (likeness.among(side[:, None] & side) for side in (first, ~first))
     across = likeness.among(first[:, None] != first)
     sides = [[p for p, own in zip(places, side, strict=True) if own] for side in (first, ~first)]
-    stems = [{re.sub(r"\d+|[\W_]+\w+$", "", cells.table.names[p]) for p in side} for side in sides]
+    stems = [_stems(cells, side) for side in sides]
     # Those who answer at random or copy each other are annotators, unless their headings differ.
     rival = (
         two.clear

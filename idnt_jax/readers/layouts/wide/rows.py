@@ -69,10 +69,10 @@ def without_footer(table: Table, id_place: int | None, places: Sequence[int]) ->
     start = max(2, len(rows) - _LONGEST_FOOTER, len(rows) // 2)
     numbered = all(re.search(r"\d", name) for name in ids[:start])
     odd = [numbered and not re.search(r"\d", name) for name in ids]
-    patterns = {_pattern(name) for name in ids[:start] if re.search(r"\d", name)}
+    patterns = {names.pattern_of(name) for name in ids[:start] if re.search(r"\d", name)}
 
     def closes(row: int, first: int) -> bool:
-        if _pattern(ids[row]) in patterns:
+        if names.pattern_of(ids[row]) in patterns:
             return False
         above = [key for cells in rows[:first] for key in cells if key]
         body = [column[: first - len(rows)] for column in columns]
@@ -92,10 +92,6 @@ def without_footer(table: Table, id_place: int | None, places: Sequence[int]) ->
                 note
             )
     return table
-
-
-def _pattern(name: str) -> str:
-    return re.sub(r"\d+", "0", name.strip())
 
 
 def _is_item(name: str, rows: Sequence[Sequence[str]]) -> bool:

@@ -118,11 +118,11 @@ def _find_checks(
     headings = cells.table.names
     lone = {place for place in places if cells.counts(place)[2] < cells.counts(place)[0] / 4}
     lone = lone if len(lone) <= len(places) / 2 else set()  # Each item has classes of its own.
-    patterns = {re.sub(r"\d+", "0", headings[place]) for place in places if place not in lone}
+    patterns = {names.pattern_of(headings[place]) for place in places if place not in lone}
 
     def is_check(place: int) -> bool:
         worded = _SCREENING.search(headings[place]) or _SCREENING.search(wording.get(place, ""))
-        odd = len(patterns) == 1 and re.sub(r"\d+", "0", headings[place]) not in patterns
+        odd = len(patterns) == 1 and names.pattern_of(headings[place]) not in patterns
         if not worded and not (place in lone and odd):
             return False
         votes = cells.votes([place])
