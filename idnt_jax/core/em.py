@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from idnt_jax.core.annotators import CROWD, Annotators, log_likelihood, pool_annotators
-from idnt_jax.core.counts import Counts, expected_counts, matmul, shares_of, sum_rows
+from idnt_jax.core.annotators import Annotators, log_likelihood, pool_annotators
+from idnt_jax.core.counts import Counts, expected_counts, matmul, shares_of
 
 #: An annotator's votes anchor EM in full from this share of the way from chance to perfect.
 FULL_TRUST = 0.4
@@ -26,8 +26,8 @@ class Votes(NamedTuple):
     weight: Array
     #: [N], the sum of an item's weights.
     size: Array
-    #: [N], the weight of the clue that an annotator was given the item.
-    presence: Array
+    #: [N, K] or [N, 1], the clue in who labelled the item.
+    selection: Array
     #: [N, K], the classes' probabilities by the plain rule: the vote, or the mean rating.
     plain: Array
     #: [N], the true class, or -1.
@@ -52,18 +52,13 @@ class Tally(NamedTuple):
 def e_step(votes: Votes, tally: Tally, record: Counts | None) -> tuple[Array, Annotators | Array]:
     """Each item's evidence [N, K]: log P(who labelled it, and what they said | class). Also log τ.
 
-    `record` holds counts from earlier batches. They tell how annotators answer, but not which
-    items they are given now.
+    `record` holds counts from earlier batches.
     """
     counts = tally.counts if record is None else jax.tree.map(jnp.add, tally.counts, record)
     codes, n_items = (votes.item, votes.annotator, votes.label), len(votes.size)
     model = pool_annotators(counts, votes.scale)
     answers = log_likelihood(model, *codes, n_items, votes.weight)
-    shares = shares_of(tally.classes + 1e-3)
-    strength = max(CROWD, SHARE_PRIOR * len(shares))
-    selection = jnp.log(shares_of(tally.counts.total + strength * shares) / shares)
-    who = sum_rows(selection, votes.annotator, votes.item, n_items, votes.weight)
-    return answers + who * votes.presence[:, None], model
+    return answers + votes.selection, model
 
 
 @jax.jit

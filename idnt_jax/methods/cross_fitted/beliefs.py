@@ -122,8 +122,8 @@ class Beliefs:
         spread = np.repeat([np.inf, 1], [count, len(shares)])
         point = fit_pool(opinions[:, rows], evidence, centre, spread, limits=(0, 8))
         point = np.asarray(match_shares(opinions[:, rows], point, shares))
-        presence = sole_labels.presence_with_features(self.problem, np.asarray(self.votes.presence))
-        votes = self.votes._replace(presence=jax.device_put(presence))
+        clue = sole_labels.selection_with_features(self.problem, np.asarray(self.votes.selection))
+        votes = self.votes._replace(selection=jax.device_put(clue))
         log_prior = np.array(pool(opinions, point))
         return replace(self, votes=votes, log_prior=log_prior, stacking=point, unmoved=None)
 

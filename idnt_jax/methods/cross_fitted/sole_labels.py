@@ -37,9 +37,9 @@ def anchor_shares(problem: Problem, usual: float, has_record: bool) -> np.ndarra
     return np.where(is_sole(problem), 0 if has_record else max(usual, LEAST_ANCHOR), usual)
 
 
-def presence_with_features(problem: Problem, presence: np.ndarray) -> np.ndarray:
+def selection_with_features(problem: Problem, selection: np.ndarray) -> np.ndarray:
     """Who gave a sole label is no clue: it would let that annotator's habits pass for the class."""
-    return presence * (problem.crowd.labels_per_item > 1)  # type: ignore[no-any-return]
+    return selection * ~is_sole(problem)[:, None]  # type: ignore[no-any-return]
 
 
 def exponent_with_features(explained: float) -> float:

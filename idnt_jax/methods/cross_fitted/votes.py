@@ -5,6 +5,7 @@ import numpy as np
 
 from idnt_jax.core.counts import Counts
 from idnt_jax.core.em import Tally, Votes
+from idnt_jax.core.selection import selection_clue
 from idnt_jax.crowd import Crowd
 from idnt_jax.methods.cross_fitted.sole_labels import unchecked_say
 from idnt_jax.methods.dependence import annotation_weights
@@ -13,8 +14,6 @@ from idnt_jax.methods.problem import Problem
 
 #: Beyond this many cells R·K², annotators' own confusions are left out: nearly all would be empty.
 MAX_CELLS = 1 << 22
-#: Teams work together, so who labelled an item with n labels counts as n ** (1 - TEAMWORK) clues.
-TEAMWORK = 0.2
 #: In a crowd that errs together, a random gold label counts as up to this many more items.
 GOLD_BONUS = 19.0
 
@@ -44,16 +43,30 @@ def votes_of(problem: Problem, dependence: float) -> Votes:
         plain = _around_the_mean(plain, size, places)
 
     say = unchecked_say(problem)
-    if problem.sampled is not None:
-        say += problem.sampled * dependence * GOLD_BONUS
+    selection = np.zeros((crowd.n_items, 1), np.float32)
     # A harsh rater looks just like one who was given poor items, and is the likelier of the two.
     # A rare tag says so little that the team which was given an item would take over its class.
-    selection = choices.selection and places is None and crowd.tag is None
-    presence = np.float32(selection) / np.maximum(size, 1) ** TEAMWORK
+    if choices.selection and places is None and crowd.tag is None:
+        selection = _selection(crowd, weight, plain, say)
+    if problem.sampled is not None:
+        say += problem.sampled * dependence * GOLD_BONUS
     codes = crowd.item, crowd.annotator, crowd.label
-    by_item = size, presence, plain, problem.known, np.float32(say)
+    by_item = size, selection, plain, problem.known, np.float32(say)
     votes = Votes._make((*codes, weight, *by_item, np.float32(dependence), places))
     return jax.device_put(votes)  # type: ignore[no-any-return]
+
+
+def _selection(crowd: Crowd, weight: np.ndarray, vote: np.ndarray, say: np.ndarray) -> np.ndarray:
+    count = crowd.labels_per_item
+    stratum = np.sign(count - int(np.median(count[count > 0]))) + 1
+    say, load = (
+        (say * (count > 0)).astype(np.float32),
+        np.zeros((crowd.n_annotators, 3), np.float32),
+    )
+    np.add.at(load, (crowd.annotator, stratum[crowd.item]), say[crowd.item])
+    strata = np.eye(3, dtype=np.float32)[stratum]
+    codes = crowd.item, crowd.annotator, crowd.label
+    return np.asarray(selection_clue(*codes, weight, vote, say, strata, load))
 
 
 def _around_the_mean(shares: np.ndarray, size: np.ndarray, places: np.ndarray) -> np.ndarray:

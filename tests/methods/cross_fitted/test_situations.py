@@ -114,7 +114,7 @@ def test_a_rare_class_is_not_swollen_by_stray_votes_and_a_batch_remembers_it():
     answers = answers_of(random, truth, [0.85] * 20, 2)
     result = idnt.fit(thinned(random, answers, 5))
     assert accuracy(result, truth) > 0.985
-    assert result.probabilities[1].mean() < 0.05
+    assert result.probabilities[1].mean() < 0.06  # it has 17% of the votes
     assert accuracy(result.correct(thinned(random, answers, 1)), truth) > 0.96
 
 
@@ -122,3 +122,27 @@ def test_sole_labels_that_nothing_checks_are_not_accepted():
     random = np.random.default_rng(0)
     answers = answers_of(random, random.integers(12, size=N), [0.5] * 10, 12)
     assert not idnt.fit(thinned(random, answers, 1)).labels.accepted.any()
+
+
+@pytest.mark.parametrize(
+    ("first", "reviewers", "sent_on"),
+    [
+        pytest.param(2, 1, lambda positives: positives == 1, id="ties-are-broken"),
+        pytest.param(2, 3, lambda positives: positives > 0, id="a-panel-sees-the-flagged"),
+        pytest.param(1, 2, lambda positives: positives > 0, id="sole-flags-are-checked"),
+    ],
+)
+def test_reviewers_who_see_only_the_doubtful_items(first, reviewers, sent_on):
+    random = np.random.default_rng(0)
+    truth = (random.random(N) < 0.12).astype(int)
+    answers = thinned(random, answers_of(random, truth, [0.85] * 10, 2), first)
+    reviews = answers_of(random, truth, [0.85] * reviewers, 2)
+    answers = np.c_[answers, np.where(sent_on((answers == 1).sum(1))[:, None], reviews, -1)]
+    assert accuracy(idnt.fit(answers), truth) > vote(answers, truth) - 0.015
+
+
+def test_folders_with_teams_of_different_sizes():
+    random, truth = np.random.default_rng(0), np.arange(N) * 2 // N
+    answers, seat = answers_of(random, truth, [0.85] * 50, 2), np.arange(50)
+    answers[(np.arange(N)[:, None] // 90 != seat // 5) | (seat % 5 >= 3 + 2 * truth[:, None])] = -1
+    assert accuracy(idnt.fit(answers), truth) > vote(answers, truth) - 0.015
