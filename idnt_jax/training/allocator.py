@@ -5,7 +5,7 @@ import mmap
 import platform
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
-#: Address space only: memory is taken as it is used.
+#: This much address space is set aside. Memory is taken only as it is used.
 HUGE_PAGE_BYTES = 1 << 31
 
 
@@ -26,6 +26,12 @@ def keep_large_buffers() -> None:
 
 def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
     """Mark the heap's next stretch. A system that declines leaves it in ordinary pages."""
+    import resource  # which Windows lacks
+
+    limits = {resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)}
+    # Under a limit, libraries and threads' stacks may need that space.
+    if limits != {resource.RLIM_INFINITY} or not hasattr(mmap, "MADV_HUGEPAGE"):
+        return
     libc.malloc.restype = ctypes.c_void_p
     if block := libc.malloc(ctypes.c_size_t(HUGE_PAGE_BYTES)):
         page = ctypes.c_void_p(block - block % mmap.PAGESIZE)
