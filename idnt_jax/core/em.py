@@ -89,7 +89,11 @@ def _informed_vote(votes: Votes, tally: Tally) -> Array:
     counts, shares = tally.counts, shares_of(tally.classes)
     tries = counts.total.sum(1) + 1
     accuracy = (counts.right.sum(1) + 1) / tries
-    chance = matmul(counts.right + counts.given, shares) / tries
+    # Guessing does worse on a reviewer's items, which are more mixed than the crowd's.
+    answers = counts.right + counts.given
+    chance = (
+        jnp.minimum(matmul(answers, shares), (answers * shares_of(counts.total)).sum(1)) / tries
+    )
     trust = ((accuracy - chance) / (FULL_TRUST * (1 - chance) + 1e-9)).clip(0, 1)
     idle = (1 - trust)[votes.annotator] * votes.weight / votes.size[votes.item]
     vote = votes.plain.at[votes.item, votes.label].add(-idle).clip(0)

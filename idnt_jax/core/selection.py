@@ -9,7 +9,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from idnt_jax.core.annotators import CROWD
-from idnt_jax.core.counts import matmul
 
 #: Teams work together, so who labelled an item with n labels counts as n ** (1 - TEAMWORK) clues.
 TEAMWORK = 0.2
@@ -22,7 +21,7 @@ FLOOR = 1e-3
 CHANCE, PROOF = 1.0, 3.0
 
 
-@jax.jit
+@jax.jit(static_argnames="n_annotators")
 def selection_clue(
     item: Array,
     annotator: Array,
@@ -30,50 +29,51 @@ def selection_clue(
     weight: Array,
     vote: Array,
     say: Array,
-    strata: Array,
-    load: Array,
+    stratum: Array,
+    n_annotators: int,
 ) -> Array:
     """A log-likelihood ratio for each item and class, [N, K], from counts without that item.
 
     Args:
-        item: Codes [M], sorted.
+        item: Codes [M].
         annotator: Codes [M].
         label: Codes [M].
         weight: [M], how much each annotation counts.
         vote: [N, K], each item's vote shares.
         say: [N], how much each item counts.
-        strata: [N, S], one-hot: whether an item has few labels, the usual number, or many.
-        load: [R, S], the sum of `say` over each annotator's items in each stratum.
+        stratum: Codes [N] under N. Items that would be sent on alike share one.
+        n_annotators: R.
     """
     n_items, n_classes = vote.shape
     strength = max(CROWD, ANNOTATOR_PRIOR * n_classes)
-    own_say = say[:, None] * strata
-    sizes, loads = own_say.sum(0) - own_say, (load[annotator] - own_say[item]).clip(0)
+
+    def of_the_rest(values: Array, group: Array, n_groups: int) -> Array:
+        return (jax.ops.segment_sum(values, group, n_groups)[group] - values).clip(0)
+
     size = jax.ops.segment_sum(weight, item, n_items)
+    stratum_size = of_the_rest(say, stratum, n_items) + STRATUM_PRIOR
+    workload = of_the_rest(say[item], annotator, n_annotators)
 
     def for_class(foretold: Array, k: Array) -> tuple[Array, Array]:
-        votes = vote[:, k]
-        counted = say * votes
-        others = matmul(counted, strata) - counted[:, None] * strata
-        share = others.sum(1) / jnp.maximum(sizes.sum(1), FLOOR)
-        by_stratum = (others + STRATUM_PRIOR * share[:, None]) / (sizes + STRATUM_PRIOR)
-        # The items of this class that each annotator had: as seen, as expected of their strata,
-        # and as expected of the whole crowd.
+        counted = say * vote[:, k]
+        share = (counted.sum() - counted).clip(0) / jnp.maximum(say.sum() - say, FLOOR)
+        in_stratum = (of_the_rest(counted, stratum, n_items) + STRATUM_PRIOR * share) / stratum_size
+        # How many items of this class each annotator had, and how many one would expect.
         prior = strength * share[item] + FLOOR
-        seen = jax.ops.segment_sum(counted[item], annotator, len(load))[annotator] - counted[item]
-        usual = (loads * by_stratum[item]).sum(1) + prior
-        plain = loads.sum(1) * share[item] + prior
-        special = jax.ops.segment_sum(weight * jnp.log((seen + prior) / usual), item, n_items)
-        # Doubtful items get more labels, and their first answers already say all that this does.
-        # So strata count only as far as every annotator of the item keeps to them.
-        kept_to = jnp.log(usual / plain)
-        least = jax.ops.segment_min(kept_to, item, n_items)
-        most = jax.ops.segment_max(kept_to, item, n_items)
-        shared = jnp.where(size > 0, jnp.clip(0.0, least, most), 0)
+        seen = of_the_rest(counted[item], annotator, n_annotators) + prior
+        by_strata = of_the_rest((say * in_stratum)[item], annotator, n_annotators) + prior
+        by_chance = workload * share[item] + prior
+        own = jax.ops.segment_sum(weight * jnp.log(seen / by_strata), item, n_items)
+        # The answers that put an item in its stratum are evidence already. So the strata count
+        # only as far as every annotator of the item keeps to them, as a team for one folder does.
+        leaning = jnp.log(by_strata / by_chance)
+        least = jax.ops.segment_min(leaning, item, n_items)
+        most = jax.ops.segment_max(leaning, item, n_items)
+        common = jnp.where(size > 0, jnp.clip(0.0, least, most), 0)
         # An annotator's own habits tilt the vote too, but foretell nothing of the others' answers.
-        surplus = (size * (votes - share))[item] - weight * ((label == k) - share[item])
-        foretold = foretold.at[item].add(weight * jnp.log((seen + prior) / plain) * surplus)
-        return foretold, special / jnp.maximum(size, 1) ** TEAMWORK + shared * jnp.sqrt(size)
+        surplus = (size * (vote[:, k] - share))[item] - weight * ((label == k) - share[item])
+        foretold = foretold.at[item].add(weight * jnp.log(seen / by_chance) * surplus)
+        return foretold, own / jnp.maximum(size, 1) ** TEAMWORK + common * jnp.sqrt(size)
 
     # A class at a time, so that [M, K] is never held.
     foretold, clue = jax.lax.scan(for_class, jnp.zeros_like(size), jnp.arange(n_classes))

@@ -14,24 +14,23 @@ def vote_of(answers):
 
 
 def clue(answers, say, stratum):
-    given, strata = answers >= 0, np.eye(3)[stratum]
-    load = given.T @ (say[:, None] * strata)
-    arrays = map(np.float32, (given[given], vote_of(answers), say, strata, load))
-    return selection_clue(*np.nonzero(given), answers[given], *arrays)
+    given = answers >= 0
+    arrays = map(np.float32, (given[given], vote_of(answers), say))
+    return selection_clue(*np.nonzero(given), answers[given], *arrays, stratum, answers.shape[1])
 
 
 def by_hand(i, answers, say, stratum):
-    say, vote = np.where(np.arange(N) == i, 0, say), vote_of(answers)
-    share = say @ vote / say.sum()
-    alike = say * (stratum[:, None] == stratum)
+    vote, others = vote_of(answers), say * (1 - np.eye(N))
+    share = others @ vote / others.sum(1)[:, None]
+    alike = others * (stratum[:, None] == stratum)
     expected = (alike @ vote + STRATUM_PRIOR * share) / (alike.sum(1)[:, None] + STRATUM_PRIOR)
-    had = (answers >= 0).T[answers[i] >= 0] * say
-    seen, usual, plain = (
-        had @ shares + CROWD * share + FLOOR for shares in (vote, expected, 0 * vote + share)
+    had = (answers >= 0).T[answers[i] >= 0] * others[i]
+    seen, by_strata, by_chance = (
+        had @ shares + CROWD * share[i] + FLOOR for shares in (vote, expected, 0 * vote + share[i])
     )
-    kept_to = np.log(usual / plain)
-    shared = np.median([kept_to.min(0), 0 * share, kept_to.max(0)], 0)
-    return np.log(seen / usual).sum(0) / len(had) ** TEAMWORK + shared * len(had) ** 0.5
+    leaning = np.log(by_strata / by_chance)
+    common = np.median([leaning.min(0), np.zeros(3), leaning.max(0)], 0)
+    return np.log(seen / by_strata).sum(0) / len(had) ** TEAMWORK + common * len(had) ** 0.5
 
 
 def test_specialists_give_the_clue_of_counting_without_each_item():

@@ -8,6 +8,7 @@ from idnt_jax.core.em import Tally, Votes
 from idnt_jax.core.selection import selection_clue
 from idnt_jax.crowd import Crowd
 from idnt_jax.methods.cross_fitted.sole_labels import unchecked_say
+from idnt_jax.methods.cross_fitted.strata import strata_of
 from idnt_jax.methods.dependence import annotation_weights
 from idnt_jax.methods.logspace import normalise
 from idnt_jax.methods.problem import Problem
@@ -42,31 +43,19 @@ def votes_of(problem: Problem, dependence: float) -> Votes:
     if (places := crowd.places) is not None:
         plain = _around_the_mean(plain, size, places)
 
-    say = unchecked_say(problem)
+    codes, say = (crowd.item, crowd.annotator, crowd.label), unchecked_say(problem)
     selection = np.zeros((crowd.n_items, 1), np.float32)
     # A harsh rater looks just like one who was given poor items, and is the likelier of the two.
     # A rare tag says so little that the team which was given an item would take over its class.
     if choices.selection and places is None and crowd.tag is None:
-        selection = _selection(crowd, weight, plain, say)
+        counted = (say * (size > 0)).astype(np.float32)
+        strata = strata_of(crowd, plain, counted)
+        selection = selection_clue(*codes, weight, plain, counted, strata, crowd.n_annotators)
     if problem.sampled is not None:
         say += problem.sampled * dependence * GOLD_BONUS
-    codes = crowd.item, crowd.annotator, crowd.label
     by_item = size, selection, plain, problem.known, np.float32(say)
     votes = Votes._make((*codes, weight, *by_item, np.float32(dependence), places))
     return jax.device_put(votes)  # type: ignore[no-any-return]
-
-
-def _selection(crowd: Crowd, weight: np.ndarray, vote: np.ndarray, say: np.ndarray) -> np.ndarray:
-    count = crowd.labels_per_item
-    stratum = np.sign(count - int(np.median(count[count > 0]))) + 1
-    say, load = (
-        (say * (count > 0)).astype(np.float32),
-        np.zeros((crowd.n_annotators, 3), np.float32),
-    )
-    np.add.at(load, (crowd.annotator, stratum[crowd.item]), say[crowd.item])
-    strata = np.eye(3, dtype=np.float32)[stratum]
-    codes = crowd.item, crowd.annotator, crowd.label
-    return np.asarray(selection_clue(*codes, weight, vote, say, strata, load))
 
 
 def _around_the_mean(shares: np.ndarray, size: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -141,6 +141,19 @@ def test_reviewers_who_see_only_the_doubtful_items(first, reviewers, sent_on):
     assert accuracy(idnt.fit(answers), truth) > vote(answers, truth) - 0.015
 
 
+@pytest.mark.parametrize("first", [1, 2])
+def test_the_first_answers_choose_which_team_checks_an_item(first):
+    random = np.random.default_rng(0)
+    truth = (random.random(N) < 0.12).astype(int)
+    answers, seniors, juniors = (
+        thinned(random, answers_of(random, truth, [0.85] * size, 2), each)
+        for size, each in ((10, first), (3, 3 - first), (5, 3 - first))
+    )
+    doubtful = (answers == 1).sum(1, keepdims=True) == 1
+    answers = np.c_[answers, np.where(doubtful, seniors, -1), np.where(doubtful, -1, juniors)]
+    assert accuracy(idnt.fit(answers), truth) > vote(answers, truth) - 0.015
+
+
 def test_folders_with_teams_of_different_sizes():
     random, truth = np.random.default_rng(0), np.arange(N) * 2 // N
     answers, seat = answers_of(random, truth, [0.85] * 50, 2), np.arange(50)
