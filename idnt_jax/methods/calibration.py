@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from scipy.optimize import minimize
 
 from idnt_jax.core.calibration import pool, pool_loss
 from idnt_jax.methods.problem import clamp_to_gold
@@ -26,6 +25,8 @@ def fit_pool(
     limits: tuple[float, float] = (-np.inf, np.inf),
 ) -> np.ndarray:
     """The likeliest point of `pool` under a normal prior. `limits` bound the weights."""
+    from scipy.optimize import minimize  # slow to import
+
     given = jax.device_put((opinions, evidence - evidence.max(1, keepdims=True)))
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:

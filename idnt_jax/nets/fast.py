@@ -4,7 +4,6 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.fft import dct
 
 from idnt_jax.nets.backbone import ConvBackbone
 from idnt_jax.nets.convolution import Conv
@@ -44,6 +43,8 @@ class FastNet(ConvBackbone):
         On natural images these are close to the principal components, so scaling them whitens
         the patch, and no pass over the data is needed.
         """
+        from scipy.fft import dct  # slow to import
+
         axis = self.channel_axis
         colours = dct(np.eye(x.shape[axis]), norm="ortho", axis=0).astype(x.dtype)
         x = jnp.moveaxis(jnp.tensordot(colours / 2, x, (1, axis)), 0, axis).astype(x.dtype)

@@ -25,6 +25,8 @@ RETIRED_FACTS = ("pooling", "sharpness", "class_evenness")
 
 def fit(problem: Problem, trainer: Trainer) -> Fit:
     """Alternate between out-of-fold classifiers and τ; without features, fit τ alone."""
+    if problem.features is not None:
+        import scipy.optimize  # noqa: F401  # which brings a BLAS of its own
     # The small matrices of the host's steps gain nothing from BLAS threads, which fight XLA's.
     with threadpool_limits(1, "blas"):
         start = Beliefs.from_votes(problem, measure_dependence(problem.crowd))
