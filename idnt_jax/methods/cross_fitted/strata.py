@@ -25,7 +25,7 @@ def strata_of(crowd: Crowd, vote: np.ndarray, say: np.ndarray) -> np.ndarray:
     """
     count = crowd.labels_per_item
     code = np.sign(count - int(np.median(count[count > 0]))) + 1
-    first = crowd.vote_counts(np.float32(_generalists(crowd, vote, say))[crowd.annotator])
+    first = crowd.vote_counts(_generalists(crowd, vote, say).astype(np.float32)[crowd.annotator])
     given = first.sum(1)
     if (given[count > 0] > 0).mean() >= FIRST_PASS:
         agreement = np.round(AGREEMENT_STEPS * first.max(1) / np.maximum(given, 1)).astype(int)
