@@ -1,6 +1,7 @@
 """Two processes on loopback stand in for two hosts. Nothing here lets JAX look for a cluster."""
 
 import json
+import signal
 import socket
 
 import numpy as np
@@ -17,6 +18,18 @@ def host_flags():
         address = f"127.0.0.1:{server.getsockname()[1]}"
     flags = ["--distributed", "--coordinator", address, "--hosts", 2, "--host-index"]
     return [[*flags, index] for index in range(2)]
+
+
+def assert_stopped_by_the_loss_of_a_host(process):
+    """A collective may fail, or wait until JAX misses the heartbeats, by where the other died."""
+    try:
+        output = process.communicate(timeout=600)[0]
+    finally:
+        process.kill()
+    endings = {1: "Lost touch with another host", -signal.SIGABRT: "stopped sending heartbeats"}
+    assert process.returncode in endings, output
+    assert endings[process.returncode] in output
+    assert "Traceback" not in output
 
 
 @pytest.mark.parametrize(
@@ -60,7 +73,7 @@ def test_after_a_host_is_killed_a_restart_resumes_on_two_hosts_or_one(tmp_path):
     finally:
         second.kill()
         second.communicate()
-    assert "Lost touch with another host" in toys.finish(first, status=1)
+    assert_stopped_by_the_loss_of_a_host(first)
     assert not experiment.is_finished()
     experiment.damage_newest_checkpoint()
     alone = experiment.copy_to(tmp_path / "alone")
