@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from idnt_jax.nets.cpu_convolution.fusion import unfused
+from idnt_jax.nets.cpu_convolution.normalisation import BatchNorm
 
 
 class ConvBackbone(nn.Module):
@@ -14,8 +15,8 @@ class ConvBackbone(nn.Module):
 
     Attributes:
         dtype: The type to compute in, "float32" or "bfloat16". Parameters stay in float32.
-        plain: Use XLA's own convolution and pooling on a CPU too. The variables are the same
-            either way.
+        plain: Use XLA's own convolution, pooling and normalisation on a CPU too. The variables
+            are the same either way.
     """
 
     dtype: str = "float32"
@@ -44,7 +45,7 @@ class ConvBackbone(nn.Module):
     @nn.nowrap
     def batch_norm(self, momentum: float = 0.9, **options: Any) -> nn.BatchNorm:
         """BatchNorm whose training statistics span the devices on the axis named "batch"."""
-        return nn.BatchNorm(
+        return (BatchNorm if self.tuned else nn.BatchNorm)(
             axis=self.channel_axis,
             momentum=momentum,
             axis_name="batch",

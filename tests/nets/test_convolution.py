@@ -1,5 +1,7 @@
 """The tuned convolution, with its windows and pooling, against XLA's own."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -59,9 +61,20 @@ def test_a_tied_pool_sends_its_gradient_to_one_pixel():
     assert_paths_agree(np.ones((3, 3, 1, 2), np.float32), x, pool=True)
 
 
-def test_bfloat16_stays_near_float32_through_winograd():
-    kernel, x = normal(3, 3, 32, 8), normal(4, 8, 8, 32)
-    rough = jax.jit(lambda x: convolve(True, kernel, x))(x.astype(jnp.bfloat16))
-    exact = convolve(False, kernel, x)
-    assert rough.dtype == jnp.bfloat16
-    assert np.linalg.norm(rough.astype(np.float32) - exact) < 0.03 * np.linalg.norm(exact)
+@pytest.mark.parametrize("stride", [1, 2], ids=["winograd", "direct"])
+def test_bfloat16_stays_near_float32_and_reaches_the_products(stride):
+    kernel, x = normal(3, 3, 32, 8), normal(4, 8, 8, 32).astype(jnp.bfloat16)
+
+    def run(x, tuned=True):
+        y, pull_back = jax.vjp(lambda *args: convolve(tuned, *args, stride=stride), kernel, x)
+        return y, *pull_back(normal(*y.shape).astype(y.dtype))
+
+    lowered = jax.jit(run).lower(x)
+    rough, exact = lowered.compile()(x), run(x.astype(np.float32), tuned=False)
+    assert [value.dtype for value in rough] == [jnp.bfloat16, jnp.float32, jnp.bfloat16]
+    for ours, reference in zip(rough, exact, strict=True):
+        error = np.linalg.norm(ours.astype(np.float32) - reference) / np.linalg.norm(reference)
+        assert error < 0.03
+    # XLA's fast kernel is for bfloat16 operands with a float32 result, and for nothing else.
+    products = re.findall(r"dot_general.*: \(.*xbf16>\) -> .*x(\w+)>", lowered.as_text())
+    assert products == ["f32"] * 3

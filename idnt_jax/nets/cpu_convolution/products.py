@@ -3,15 +3,22 @@
 Every product has one long contiguous axis, and no activation is ever transposed.
 """
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from idnt_jax.nets.cpu_convolution.fusion import unfused
 from idnt_jax.nets.cpu_convolution.pooling import max_pool
+from idnt_jax.nets.cpu_convolution.rounding import rounded
 from idnt_jax.nets.cpu_convolution.windows import Windows, extract, overlap_add
 
 # With fewer input channels Winograd's transforms cost more than they save.
 _WINOGRAD_MIN_CHANNELS = 16
+# Asked for a result in bfloat16, XLA would widen the operands and multiply in float32.
+_matmul = partial(jnp.matmul, preferred_element_type=jnp.float32)
+_row_products = partial(jnp.einsum, "...im,...jm->...ij", preferred_element_type=jnp.float32)
 
 
 def convolve(
@@ -27,7 +34,7 @@ def convolve(
     else:
         y = _direct(x, kernel, stride, padding, (height, width), tile)
         y = y.reshape(1, tile, 1, tile, -1, x.shape[3])
-    return (max_pool(y) if pool else y).reshape(features, height, width, -1).astype(x.dtype)
+    return (max_pool(y) if pool else y).reshape(features, height, width, -1)
 
 
 def _direct(
@@ -39,12 +46,11 @@ def _direct(
     """
     slack = (tile - 1) * stride
     side = len(kernel) + slack
-    patches = extract(Windows(x.shape[1:3], grid, np.eye(side), tile * stride, padding), x)
-    patches = patches.reshape(side**2 * len(x), -1)
+    windows = Windows(x.shape[1:3], grid, np.eye(side), tile * stride, padding)
     shifts = [(shift, slack - shift) for shift in range(0, slack + 1, stride)]
     copies = [jnp.pad(kernel, (i, j, (0, 0), (0, 0))) for i in shifts for j in shifts]
-    weights = jnp.stack(copies, 3).reshape(len(patches), -1).astype(x.dtype)
-    return _product(weights, jax.lax.optimization_barrier(weights.T), patches)
+    weights = jnp.stack(copies, 3).reshape(side**2 * len(x), -1)
+    return _product(windows, None, weights, unfused(jnp.transpose, weights), x)
 
 
 def _evaluation(terms: int) -> np.ndarray:
@@ -59,41 +65,55 @@ def _evaluation(terms: int) -> np.ndarray:
 def _winograd(x: jax.Array, kernel: jax.Array, padding: int, output: tuple[int, int]) -> jax.Array:
     """F(4×4, 3×3) of Lavin and Gray (2016): 36 products over the channels in place of 144.
 
-    Those products are in the type of the images. The transforms need float32.
+    The transforms compute in float32, and store their results in the type of the images.
     """
-    _, _, channels, features = kernel.shape
     grid = (-(-output[0] // 4), -(-output[1] // 4))
     interpolation = np.linalg.inv(_evaluation(6)).T.round(12)
-    patches = extract(Windows(x.shape[1:3], grid, interpolation, 4, padding), x)
+    windows = Windows(x.shape[1:3], grid, interpolation, 4, padding)
 
     def transformed(taps: jax.Array) -> jax.Array:
         of_kernel = jnp.asarray(np.kron(_evaluation(3), _evaluation(3)), jnp.float32)
         flat = of_kernel @ taps.reshape(9, -1)
-        return flat.reshape(36, *taps.shape[2:]).astype(x.dtype)
+        return flat.reshape(36, *taps.shape[2:])
 
     # Transforming twice is quicker than transposing all 36 matrices.
     weights = transformed(kernel), transformed(kernel.mT)
-    tiles = _product(*weights, patches.reshape(36, channels, -1))
-    tiles = tiles.reshape(36, features, -1, x.shape[3])
-    return overlap_add(Windows(output, grid, _evaluation(4), 4), tiles)
+    return _product(windows, Windows(output, grid, _evaluation(4), 4), *weights, x)
 
 
-@jax.custom_vjp
-def _product(weights: jax.Array, transposed: jax.Array, data: jax.Array) -> jax.Array:
-    """`weights.mT @ data`, given the weights both ways round.
+@partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _product(
+    windows: Windows, tiles: Windows | None, weights: jax.Array, transposed: jax.Array, x: jax.Array
+) -> jax.Array:
+    """`weights.mT` times the `windows` of `x`, laid out as `tiles` if there are any.
 
-    A transpose that is folded into the product sends XLA to a kernel a third as fast.
+    The weights come both ways round, since a transpose that is folded into the product sends XLA
+    to a kernel a third as fast.
     """
-    return transposed @ data
+    return _forward(windows, tiles, weights, transposed, x)[0]
 
 
-def _product_backward(
-    operands: tuple[jax.Array, jax.Array], gradient: jax.Array
+def _forward(
+    windows: Windows, tiles: Windows | None, weights: jax.Array, transposed: jax.Array, x: jax.Array
+) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+    patches = extract(windows, x)
+    y = _matmul(rounded(transposed, x.dtype), patches.reshape(*weights.shape[:-1], -1))
+    if tiles:
+        y = overlap_add(tiles, y.reshape(*y.shape[:2], -1, x.shape[3]), x.dtype)
+    else:
+        y = rounded(y, x.dtype)
+    return y, (rounded(weights, x.dtype), patches)
+
+
+def _backward(
+    windows: Windows, tiles: Windows | None, kept: tuple[jax.Array, jax.Array], gradient: jax.Array
 ) -> tuple[jax.Array, None, jax.Array]:
-    weights, data = operands
-    return jnp.einsum("...im,...jm->...ij", data, gradient), None, weights @ gradient
+    weights, patches = kept
+    if tiles:
+        gradient = extract(tiles, gradient).reshape(*weights.mT.shape[:-1], -1)
+    of_weights = _row_products(patches.reshape(*weights.shape[:-1], -1), gradient)
+    of_patches = _matmul(weights, gradient).reshape(patches.shape)
+    return of_weights, None, overlap_add(windows, of_patches, patches.dtype)
 
 
-_product.defvjp(
-    lambda weights, transposed, data: (transposed @ data, (weights, data)), _product_backward
-)
+_product.defvjp(_forward, _backward)

@@ -6,7 +6,6 @@ gradients. XLA on a CPU runs such a map fastest as a weighted sum of a few gathe
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +14,7 @@ from jax.typing import DTypeLike
 from scipy import sparse
 
 from idnt_jax.nets.cpu_convolution.fusion import unfused
+from idnt_jax.nets.cpu_convolution.rounding import rounded, widened
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,38 +85,24 @@ class _RowMap:
                 taken = rows.at[spread(first) + channel].get(
                     mode="promise_in_bounds", wrap_negative_indices=False
                 )
-                terms.append(taken * spread(weights.astype(np.float32))[:, None])
-            return sum(terms[1:], terms[0]).astype(dtype)
+                terms.append(widened(taken) * spread(weights.astype(np.float32))[:, None])
+            return rounded(sum(terms[1:], terms[0]), dtype)
 
         return unfused(weighted_sum, x.reshape(-1, batch)).reshape(*shape, batch)
 
 
-def _apply(maps: list[_RowMap], x: jax.Array) -> jax.Array:
-    """The result has the type of `x`, to which it is rounded once, at the end."""
-    dtype = x.dtype
+def _apply(maps: list[_RowMap], x: jax.Array, dtype: DTypeLike) -> jax.Array:
     for step in maps:
-        x = step(x, dtype if step is maps[-1] else jnp.float32)
+        x = step(x, dtype)
     return x
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
 def extract(windows: Windows, x: jax.Array) -> jax.Array:
     """Images [C, H, W, B] to their transformed windows [taps², C, windows, B]."""
-    return _apply(windows.maps(), x.reshape(1, len(x), -1, x.shape[-1]))
+    return _apply(windows.maps(), x.reshape(1, len(x), -1, x.shape[-1]), x.dtype)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def overlap_add(windows: Windows, tiles: jax.Array) -> jax.Array:
+def overlap_add(windows: Windows, tiles: jax.Array, dtype: DTypeLike) -> jax.Array:
     """The transpose of `extract`."""
-    x = _apply([step.transposed() for step in reversed(windows.maps())], tiles)
+    x = _apply([step.transposed() for step in reversed(windows.maps())], tiles, dtype)
     return x.reshape(tiles.shape[1], *windows.image, tiles.shape[-1])
-
-
-extract.defvjp(
-    lambda windows, x: (extract(windows, x), None),
-    lambda windows, _, gradient: (overlap_add(windows, gradient),),
-)
-overlap_add.defvjp(
-    lambda windows, tiles: (overlap_add(windows, tiles), None),
-    lambda windows, _, gradient: (extract(windows, gradient),),
-)
