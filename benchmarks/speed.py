@@ -44,7 +44,7 @@ class Work(NamedTuple):
     #: By a suffix for the title.
     ours: dict[str, Call]
     peers: dict[str, Call]
-    #: If set, the one row is our first call against the fastest peer, which takes this name.
+    #: If set, the one row is our fastest call against the fastest peer, which takes this name.
     fastest: str = ""
 
 
@@ -53,7 +53,7 @@ def _layouts(*call: object) -> dict[str, Call]:
 
 
 def _step(title: str, net: str) -> Work:
-    """Ours is first as the presets run it. Emulated bfloat16 is far slower, so it is left out."""
+    """Both sides try each type. Emulated bfloat16 is far slower, so it is left out."""
     flags = Path("/proc/cpuinfo")
     native = not flags.exists() or "bf16" in flags.read_text()
     dtypes = ("float32", "bfloat16")[: 1 + native]
@@ -154,6 +154,10 @@ def our_cells(ours: Measured, rates: np.ndarray) -> dict[str, str]:
     }
 
 
+def _tolerance(call: Call) -> float:
+    return BFLOAT16_TOLERANCE if "bfloat16" in call else LOSS_TOLERANCE
+
+
 def _measure_peers(work: Work, job: Job, reference: Timing) -> dict[str, Measured | ChildError]:
     peers: dict[str, Measured | ChildError] = {}
     for name, call in work.peers.items():
@@ -162,8 +166,7 @@ def _measure_peers(work: Work, job: Job, reference: Timing) -> dict[str, Measure
         except ChildError as error:
             peers[name] = error
         else:
-            tolerance = BFLOAT16_TOLERANCE if "bfloat16" in call else LOSS_TOLERANCE
-            check_agreement(reference.answer, peer.timing.answer, tolerance)
+            check_agreement(reference.answer, peer.timing.answer, _tolerance(call))
     return peers
 
 
@@ -174,6 +177,8 @@ def _cell(side: Measured | ChildError) -> str:
 def compare(work: Work, job: Job, rates: np.ndarray, notes: list[str]) -> Iterator[dict[str, str]]:
     ours = {suffix: in_child(call, job) for suffix, call in work.ours.items()}
     first = next(iter(ours.values()))
+    for suffix, us in ours.items():
+        check_agreement(us.timing.answer, first.timing.answer, _tolerance(work.ours[suffix]))
     peers = _measure_peers(work, job, first.timing)
     if first.timing.note:
         notes.append(f"{work.title}: {first.timing.note}")
@@ -181,7 +186,8 @@ def compare(work: Work, job: Job, rates: np.ndarray, notes: list[str]) -> Iterat
         own, theirs = ("; ".join(f"{k} {_cell(v)}" for k, v in s.items()) for s in (ours, peers))
         notes.append(f"{work.title}. Ours: {own}. The peer's settings: {theirs}.")
         best = min(peers.values(), key=lambda p: p.seconds.wall if isinstance(p, Measured) else inf)
-        ours, peers = {"": first}, {work.fastest: best}
+        dtype = min(ours, key=lambda name: ours[name].seconds.wall)
+        ours, peers = {f", ours in {dtype}": ours[dtype]}, {work.fastest: best}
     for (name, peer), (suffix, us) in product(peers.items(), ours.items()):
         row = {
             "Work": work.title + suffix,
@@ -190,7 +196,6 @@ def compare(work: Work, job: Job, rates: np.ndarray, notes: list[str]) -> Iterat
             "Its time": _cell(peer),
         }
         if isinstance(peer, Measured):
-            check_agreement(us.timing.answer, first.timing.answer)
             row |= {
                 "Ratio": f"{rounded(peer.seconds.wall / us.seconds.wall)}×",
                 "In CPU time": f"{rounded(peer.seconds.cpu / us.seconds.cpu)}×",

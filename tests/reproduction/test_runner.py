@@ -17,7 +17,7 @@ from idnt_jax.methods.supervised import supervised_stage
 from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import resnet34
 from idnt_jax.nets.small_cnn import SmallCNN
-from idnt_jax.reproduction import runner, script
+from idnt_jax.reproduction import presets, runner, script
 from idnt_jax.reproduction.preparation import adjusted
 from idnt_jax.reproduction.presets import Preset, find_preset
 from idnt_jax.reproduction.runner import run_experiment
@@ -158,6 +158,18 @@ def test_without_data_it_says_which_file_to_put_where(tmp_path, capsys):
 def test_every_preset_leaves_epochs_for_correction(preset, dataset, shape):
     settings = find_preset(preset, dataset, shape).settings
     assert 0 < settings.warm_up_epochs < settings.epochs
+
+
+@pytest.mark.parametrize(("native", "dtype"), [(True, "bfloat16"), (False, "float32")])
+def test_the_cpu_preset_takes_bfloat16_where_the_processor_has_it(native, dtype, monkeypatch):
+    monkeypatch.setattr(presets, "processor_has_bfloat16", lambda: native)
+    began = find_preset("cpu", "cifar10", (32, 32, 3))
+    assert began.backbone.dtype == dtype
+    assert find_preset("paper", "cifar10", (32, 32, 3)).backbone.dtype == "float32"
+    # A run that moves to the other kind of processor keeps its type.
+    monkeypatch.setattr(presets, "processor_has_bfloat16", lambda: not native)
+    moved = presets.as_recorded(find_preset("cpu", "cifar10", (32, 32, 3)), presets.recorded(began))
+    assert moved == began
 
 
 def test_another_network_keeps_the_rest_of_the_preset():
