@@ -53,7 +53,7 @@ def _layouts(*call: object) -> dict[str, Call]:
 
 
 def _step(title: str, net: str) -> Work:
-    """Both sides try each type. Emulated bfloat16 is far slower, so it is left out."""
+    """Both sides try each type. bfloat16 is left out only where it is known to be emulated."""
     flags = Path("/proc/cpuinfo")
     native = not flags.exists() or "bf16" in flags.read_text()
     dtypes = ("float32", "bfloat16")[: 1 + native]

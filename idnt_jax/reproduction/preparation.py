@@ -11,6 +11,8 @@ from idnt_jax.datasets.simulate import Simulation, simulate_annotators
 from idnt_jax.errors import InputError
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import Settings
+from idnt_jax.nets.cpu_convolution.rounding import processor_has_bfloat16
+from idnt_jax.nets.fast import FastNet
 from idnt_jax.reproduction.presets import Preset, find_network
 from idnt_jax.reproduction.specification import Experiment
 from idnt_jax.run.settings import completed
@@ -60,6 +62,8 @@ def adjusted(preset: Preset, experiment: Experiment) -> Preset:
         backbone = find_network(experiment.network, backbone.dtype)
     if experiment.bfloat16 is not None and backbone is not None:
         backbone = backbone.clone(dtype="bfloat16" if experiment.bfloat16 else "float32")
+    elif isinstance(backbone, FastNet) and backbone.tuned and processor_has_bfloat16():
+        backbone = backbone.clone(dtype="bfloat16")  # much quicker, and as accurate
     settings = replace(settings, transition=transition, cross_fitting=folds)
     settings = completed(settings, dict(experiment.changes), experiment.method or "")
     items = experiment.train_items or preset.train_items

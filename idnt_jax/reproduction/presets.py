@@ -9,7 +9,6 @@ from idnt_jax.errors import InputError
 from idnt_jax.methods.changes import changed, flattened
 from idnt_jax.methods.defaults import fast_settings
 from idnt_jax.methods.settings import BaselineSettings, CrossFitting, Settings, TransitionSettings
-from idnt_jax.nets.cpu_convolution.rounding import processor_has_bfloat16
 from idnt_jax.nets.fast import FastNet
 from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import resnet18, resnet34
@@ -151,9 +150,8 @@ def _cifar(hundred: bool) -> dict[str, Preset]:
         cross_fitting=_folds(Optimizer("adam", 1e-3), 4, 20, 40),
     )
     best = replace(paper, optimizer=quick, cross_fitting=_folds(quick, 4, 30, 100, mixup=True))
-    fast = FastNet(dtype="bfloat16" if processor_has_bfloat16() else "float32")
     return {
         "paper": Preset(resnet, paper),
-        "cpu": Preset(fast, fast_settings(50_000)),
+        "cpu": Preset(FastNet(), fast_settings(50_000)),
         "best": Preset(resnet.clone(dtype="bfloat16"), best),
     }

@@ -19,10 +19,14 @@ def test_rounding_takes_the_nearest_value_and_keeps_what_is_not_finite():
     x = (rng.standard_normal(10_000) * 10.0 ** rng.integers(-20, 20, 10_000)).astype(np.float32)
     ours, nearest = np.asarray(rounded(x, jnp.bfloat16)), x.astype(jnp.bfloat16)
     np.testing.assert_array_equal(*(np.abs(y.astype(np.float32) - x) for y in (ours, nearest)))
-    diverged = jnp.array([1.0, -1.0, 0.0]) / 0
+    diverged = np.uint32([0x7F800000, 0xFF800000, 0x7FC00000, 0xFFFFFFFF]).view(np.float32)
     np.testing.assert_array_equal(
-        widened(rounded(diverged, jnp.bfloat16)), [np.inf, -np.inf, np.nan]
+        widened(rounded(diverged, jnp.bfloat16)), [np.inf, -np.inf, np.nan, np.nan]
     )
+
+
+def test_float16_is_widened_too_or_its_sums_would_overflow():
+    assert widened(jnp.float16(300)) ** 2 == 90_000
 
 
 def test_gradients_pass_through():

@@ -17,7 +17,7 @@ from idnt_jax.methods.supervised import supervised_stage
 from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import resnet34
 from idnt_jax.nets.small_cnn import SmallCNN
-from idnt_jax.reproduction import presets, runner, script
+from idnt_jax.reproduction import preparation, presets, runner, script
 from idnt_jax.reproduction.preparation import adjusted
 from idnt_jax.reproduction.presets import Preset, find_preset
 from idnt_jax.reproduction.runner import run_experiment
@@ -161,15 +161,18 @@ def test_every_preset_leaves_epochs_for_correction(preset, dataset, shape):
 
 
 @pytest.mark.parametrize(("native", "dtype"), [(True, "bfloat16"), (False, "float32")])
-def test_the_cpu_preset_takes_bfloat16_where_the_processor_has_it(native, dtype, monkeypatch):
-    monkeypatch.setattr(presets, "processor_has_bfloat16", lambda: native)
-    began = find_preset("cpu", "cifar10", (32, 32, 3))
+def test_the_fast_network_takes_bfloat16_where_the_processor_has_it(native, dtype, monkeypatch):
+    def chosen(**flags):
+        return adjusted(find_preset("cpu", "cifar10", (32, 32, 3)), Experiment("cifar10", **flags))
+
+    monkeypatch.setattr(preparation, "processor_has_bfloat16", lambda: native)
+    began = chosen()
     assert began.backbone.dtype == dtype
-    assert find_preset("paper", "cifar10", (32, 32, 3)).backbone.dtype == "float32"
+    assert chosen(bfloat16=False).backbone.dtype == "float32"
+    assert chosen(network="resnet18").backbone.dtype == "float32"
     # A run that moves to the other kind of processor keeps its type.
-    monkeypatch.setattr(presets, "processor_has_bfloat16", lambda: not native)
-    moved = presets.as_recorded(find_preset("cpu", "cifar10", (32, 32, 3)), presets.recorded(began))
-    assert moved == began
+    monkeypatch.setattr(preparation, "processor_has_bfloat16", lambda: not native)
+    assert presets.as_recorded(chosen(), presets.recorded(began)) == began
 
 
 def test_another_network_keeps_the_rest_of_the_preset():

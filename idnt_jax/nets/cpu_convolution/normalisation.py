@@ -68,7 +68,7 @@ def _forward(
 
 def _backward(epsilon: float, axis: str | None, kept: Arrays, gradients: Arrays) -> Arrays:
     x, mean, inverse, scale = kept
-    gradient = gradients[0]
+    gradient = gradients[0]  # nothing is trained through the running averages
     of_bias = _channel_sums(gradient)
     of_scale = (_channel_sums(gradient, x) - mean * of_bias) * inverse
     # The output ignores a shift or a stretch of a channel, so x gets the rest of the gradient.

@@ -15,7 +15,9 @@ def processor_has_bfloat16(description: Path = Path("/proc/cpuinfo")) -> bool:
 
 def widened(x: jax.Array) -> jax.Array:
     """`x` in at least float32."""
-    return _with_lower_half(x) if x.dtype == jnp.bfloat16 else x
+    if x.dtype == jnp.bfloat16:
+        return _with_lower_half(x)
+    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
 
 
 def rounded(x: jax.Array, dtype: DTypeLike) -> jax.Array:
@@ -30,7 +32,9 @@ def _with_lower_half(x: jax.Array) -> jax.Array:
 
 @jax.custom_jvp
 def _upper_half(x: jax.Array) -> jax.Array:
-    return viewed(((viewed(x, jnp.uint32) + (1 << 15)) >> 16).astype(jnp.uint16), jnp.bfloat16)
+    bits = viewed(x, jnp.uint32)
+    bits = jnp.where(jnp.isnan(x), bits, bits + (1 << 15))  # the carry could turn a NaN into zero
+    return viewed((bits >> 16).astype(jnp.uint16), jnp.bfloat16)
 
 
 # JAX would take the derivative of these integer operations to be zero.
