@@ -3,6 +3,7 @@
 import pytest
 
 from tests.readers import disguises
+from tests.readers.reading_back import outcome, read
 
 
 @pytest.mark.parametrize("write", disguises.WRITERS, ids=lambda write: write.__name__)
@@ -11,7 +12,7 @@ from tests.readers import disguises
 )
 def test_no_random_crowd_is_misread(tmp_path, write, seeds):
     paths = {seed: tmp_path / f"crowd{seed}" for seed in seeds}
-    outcomes = [disguises.outcome(path, *write(path, seed)) for seed, path in paths.items()]
+    outcomes = [outcome(path, *write(path, seed)) for seed, path in paths.items()]
     assert set(outcomes) <= {"read", "asked"}
     assert "read" in outcomes
 
@@ -36,4 +37,4 @@ def test_a_crowd_that_lacks_a_sign_needs_no_flag(tmp_path, layout, kind):
     )
     items = table["item" if layout == "long" else "id"]
     crowd.with_extras(table, items, layout == "long").to_csv(tmp_path / "a.csv", index=False)
-    assert disguises.read(tmp_path / "a.csv") == crowd.expected
+    assert read(tmp_path / "a.csv") == crowd.expected

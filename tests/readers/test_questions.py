@@ -12,7 +12,8 @@ from idnt_jax.readers.features import align_features, read_features
 from idnt_jax.readers.fields import item_texts
 from idnt_jax.readers.gold import read_gold
 from idnt_jax.readers.text_join import join_texts
-from tests.readers.disguises import Sample, advised
+from tests.readers.disguises import Sample
+from tests.readers.reading_back import advised
 from tests.readers.samples import label_studio_annotation, long_frame, prodigy_task, triples
 
 TAGS = ["red", "round", "ripe fruit"]

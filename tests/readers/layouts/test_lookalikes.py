@@ -8,7 +8,7 @@ import pytest
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.annotations import read_annotations, read_questions
-from tests.readers.disguises import advised
+from tests.readers.reading_back import advised
 
 PEOPLE = ["ines", "kofi", "lena", "omar"]
 

@@ -7,7 +7,7 @@ import pytest
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.annotations import read_annotations, read_questions
-from tests.readers.disguises import advised
+from tests.readers.reading_back import advised
 from tests.readers.samples import label_studio_annotation, prodigy_task, triples
 
 VOTES = {"a": "xxy", "b": "yyy", "c": "xyx", "d": "yxy"}

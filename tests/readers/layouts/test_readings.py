@@ -11,7 +11,8 @@ import pytest
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits, signs
 from idnt_jax.readers.annotations import read_annotations, read_questions
-from tests.readers.disguises import Sample, advised, held, read
+from tests.readers.disguises import Sample, held
+from tests.readers.reading_back import advised, read
 from tests.readers.samples import triples
 
 COLUMNS = ["item", "annotator", "label"]
