@@ -20,16 +20,15 @@ import pandas as pd
 import idnt_jax
 from idnt_jax import cli
 
-#: The import paths that the docs have shown.
+#: The import paths that the released docs show.
 DOCUMENTED = {
     "core.bounds": "risk_bounds upper_bound lower_bound plug_in_upper_bound chernoff_information "
     "item_lower_bounds",
     "core.distances": "hellinger_distance transition_error",
-    "data.datasets.registry": "load_dataset",
-    "data.datasets.table_folder": "load_table_folder",
-    "data.images": "find_images",
-    "data.simulate": "simulate_annotators",
-    "nets.encoders.encoder": "encode_images encode_texts image_encoder text_encoder",
+    "datasets.table_folder": "load_table_folder",
+    "encoders.encoder": "encode_images encode_texts image_encoder text_encoder",
+    "nets.fast": "FastNet",
+    "readers.images": "find_images",
 }
 
 
@@ -105,7 +104,8 @@ def outputs():
         crowd.rename_axis(["item", "annotator"]).rename("label").to_csv(given / "crowd.csv")
         np.save(given / "x.npy", np.eye(3)[truth] * 5 + random.normal(size=(30, 3)))
         for command in (
-            f"correct {given}/crowd.csv --features {given}/x.npy --out {out}/run",
+            f"correct {given}/crowd.csv --features {given}/x.npy --budget 5 --out {out}/run",
+            f"export {out}/run --out {out}/export.csv",
             f"predict {out}/run --features {given}/x.npy --out {out}/predictions.csv",
             f"inspect {given}/crowd.csv --out {out}/long.csv",
         ):

@@ -2,8 +2,11 @@
 
 Each folder of samples/release-1 was written by `idnt correct crowd.csv --features features.csv`,
 from the simulated crowd beside them. Those ending in .unfinished were killed in mid-training.
+samples/release-2 has whole folders of format 2, also from simulated crowds: `run` had features,
+gold, decisions and a budget, `next` is its next batch, and `questions` has two tags.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -17,6 +20,7 @@ from idnt_jax.cli import main
 SAMPLES = Path(__file__).parent / "samples"
 RELEASE = SAMPLES / "release-1"
 FEATURES = RELEASE / "features.csv"
+SECOND = SAMPLES / "release-2"
 METHODS = ["idnt-cf", "idnt", "crowdlayer"]
 
 
@@ -86,3 +90,33 @@ def test_a_run_of_format_2_opens_whole(name):
     np.testing.assert_allclose(result.transition(FEATURES)[:5], expected["transition"], atol=1e-5)
     batch = result.correct(RELEASE / "batch.csv", FEATURES)
     assert ("expected_value" in batch.labels) == batch.summary["calibrated"] == (name == "ratings")
+
+
+@pytest.mark.parametrize("name", ["run", "next", "questions/C", "questions/Java"])
+def test_a_whole_folder_of_format_2_opens_as_it_was_written(name):
+    folder = SECOND / name
+    result = idnt.load(folder)
+    tables = {"labels": result.labels, "annotators": result.annotators, "review": result.review}
+    tables |= {"probabilities": result.probabilities, "classes": result.class_scores}
+    tables |= {"orders": result.orders, "forecast": result.forecast} if name == "run" else {}
+    for file, table in tables.items():
+        written = pd.read_csv(folder / f"{file}.csv", keep_default_na=False, dtype=str)
+        assert len(table) == len(written)
+        for column, cells in written.items():
+            if table[column].dtype.kind == "f":
+                np.testing.assert_allclose(table[column], cells.astype(float), atol=1e-5)
+            else:
+                assert table[column].fillna("").astype(str).str.lower().equals(cells.str.lower())
+    summary = json.loads((folder / "summary.json").read_text())
+    for key in ("n_gold", "n_decided", "gold_check", "calibrated", "method_facts", "notes"):
+        assert result.summary[key] == summary[key]
+
+
+def test_the_networks_and_the_items_own_columns_of_format_2_are_there(tmp_path):
+    result, expected = idnt.load(SECOND / "run"), np.load(SECOND / "expected.npz")
+    features = SECOND / "features.csv"
+    np.testing.assert_allclose(result.predict_proba(features), expected["predicted"], atol=1e-5)
+    np.testing.assert_allclose(result.transition(features)[:3], expected["transition"], atol=1e-5)
+    assert main(["export", str(SECOND / "run"), "--out", str(tmp_path / "export.csv")]) == 0
+    assert (tmp_path / "export.csv").read_text() == (SECOND / "export.csv").read_text()
+    assert list(idnt.load_questions(SECOND / "questions")) == ["C++", "Java"]
