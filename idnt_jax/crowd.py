@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 MISSING = -1
 #: Fewer gold labels than this say too little about the confidence to adjust it.
 MIN_GOLD = 20
+#: The label that takes back a gold label or a decision, since an empty cell leaves it as it was.
+WITHDRAWN = "(withdrawn)"
 
 
 class _OnDemand:

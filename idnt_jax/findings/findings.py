@@ -58,6 +58,12 @@ class Findings:
     undiscounted: np.ndarray | None = None
     #: Marks the items [N] whose known class is an expert's decision.
     decided: np.ndarray | None = None
+    #: The gold labels and the decisions as the user gave them: class codes [2, N], or MISSING.
+    settled: np.ndarray | None = None
+    #: Marks the gold items [N] that are a random sample of all the items. None if all are.
+    audited: np.ndarray | None = None
+    #: By that sample, the share of the labels that is right where the class is not given.
+    accuracy_interval: Sequence[float] | None = None
     #: How many labels to buy, and the most to ask of one annotator.
     budget: int | None = None
     capacity: int | None = None
@@ -108,10 +114,22 @@ class Findings:
         return np.zeros(self.crowd.n_items, bool) if self.decided is None else self.decided
 
     @cached_property
+    def settled_gold(self) -> np.ndarray:
+        if self.settled is not None:
+            return self.settled[0]  # type: ignore[no-any-return]
+        is_control = self.crowd.gold is not None and self.crowd.gold == self.gold
+        return np.where(self.is_decided | is_control, MISSING, self.gold)
+
+    @cached_property
+    def settled_decisions(self) -> np.ndarray:
+        if self.settled is not None:
+            return self.settled[1]  # type: ignore[no-any-return]
+        return np.where(self.is_decided, self.gold, MISSING)
+
+    @cached_property
     def is_sampled(self) -> np.ndarray:
-        """Whether the item is among the user's gold labels that count as a random sample."""
-        is_control = self.crowd.gold is not None and self.crowd.gold != MISSING
-        return self.is_gold & ~(self.is_decided | is_control)
+        """Whether the item is among the gold labels that count as an audit of these labels."""
+        return self.settled_gold != MISSING if self.audited is None else self.audited
 
     @cached_property
     def majority(self) -> np.ndarray:

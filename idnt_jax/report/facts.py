@@ -38,6 +38,8 @@ def facts(findings: Findings) -> dict[str, Any]:
         "classes": crowd.classes.tolist(),
         "n_gold": _n_gold(findings),
         "n_decided": findings.is_decided.sum(),
+        "n_audited": findings.is_sampled.sum(),
+        "accuracy_interval": findings.accuracy_interval,
         "n_without_annotations": (crowd.labels_per_item == 0).sum(),
         "threshold": findings.threshold,
         "n_accepted": findings.accepted.sum(),
