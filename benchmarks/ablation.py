@@ -33,7 +33,7 @@ def task_of(trial: Trial) -> Task:
     """The task that `fit` would pose."""
     source = ItemSource(trial.item_files.get("features"), trial.item_files.get("texts"))
     crowd = read_annotations(trial.annotations)
-    crowd, items, gold, _ = gather(crowd, source, trial.gold, trial.ordered)
+    crowd, items, (gold, _) = gather(crowd, source, trial.gold, trial.ordered)
     decision = Decision.plan(crowd, gold, METHOD, None, None, out_of_fold=True)
     return pose(crowd, source.encoded(items, progress=False), decision, seed=0)
 

@@ -17,6 +17,8 @@ MISSING = -1
 MIN_GOLD = 20
 #: The label that takes back a gold label or a decision, since an empty cell leaves it as it was.
 WITHDRAWN = "(withdrawn)"
+#: Its class code.
+TAKEN_BACK = -2
 
 
 class _OnDemand:
@@ -31,7 +33,7 @@ class _OnDemand:
         return None if crowd is None else vars(crowd)[self._name]
 
     def __set__(
-        self, crowd: Crowd, value: pd.DataFrame | Callable[[], pd.DataFrame] | None
+        self, crowd: Crowd, value: pd.DataFrame | Callable[[], pd.DataFrame | None] | None
     ) -> None:
         vars(crowd)[self._name] = value
 
@@ -74,6 +76,8 @@ class Crowd:
     tag: str | None = None
     #: The tags or questions that were read together, this one included. Empty if it was alone.
     related: tuple[str, ...] = ()
+    #: The paths of the files that it was read from, which no export may replace.
+    sources: tuple[str, ...] = ()
 
     @classmethod
     def from_codes(

@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+import idnt_jax as idnt
 from idnt_jax.cli import main
 
 pytestmark = pytest.mark.slow
@@ -65,3 +66,19 @@ def test_raw_items_are_encoded_for_the_fit_and_for_prediction(
         main(["predict", str(run), f"--features={folder}/truth.csv", f"--out={tmp_path}/q.csv"])
         == 1
     )
+
+
+@pytest.mark.parametrize("name", ["llm_llmbar", "dog", "music"])
+def test_an_audit_of_50_measures_the_delivered_labels(real_data, name):
+    folder, outcomes = real_data / "crowds" / name, []
+    crowd = idnt.read_annotations(folder / "annotations.csv")
+    truth = pd.read_csv(folder / "truth.csv", dtype=str).set_index("item").label
+    for draw in range(20):
+        gold = truth.sample(50, random_state=draw)
+        result, others = idnt.fit(crowd, gold=gold), truth.drop(gold.index)
+        right = (result.labels.astype(str).set_index("item").label[others.index] == others).mean()
+        low, high = result.summary["accuracy_interval"]
+        outcomes.append({"holds": low <= right <= high, "width": high - low})
+    holds, width = pd.DataFrame(outcomes).mean()
+    print(name, holds, width)
+    assert holds >= 17 / 20 and width <= 0.3

@@ -1,8 +1,9 @@
 """`idnt correct`: from annotations to a folder of corrected labels."""
 
 import argparse
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -21,6 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the results")
     parser.add_argument("--overwrite", action="store_true", help="replace the run that is in --out")
     parser.add_argument(
+        "--fresh",
+        action="store_true",
+        help="with --overwrite or --model: forget the gold labels and decisions that the run holds",
+    )
+    parser.add_argument(
         "--method", choices=METHODS, metavar="NAME", help=f"{', '.join(METHODS)} (default: idnt-cf)"
     )
     parser.add_argument(
@@ -37,72 +43,64 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from idnt_jax.run.question_folders import find_questions, question_of
-    from idnt_jax.storage.folders import (
-        SUMMARY,
-        TABLES,
-        check_destination,
-        check_inputs_survive,
-        local_copy,
-        locate,
-    )
+    from idnt_jax.run.own_files import check_inputs_survive
+    from idnt_jax.run.question_folders import check_free, root_of
+    from idnt_jax.storage.folders import sole_writer
+    from idnt_jax.storage.locations import local_copy
 
     if args.model and (args.method or args.image_size or args.ordered):
         raise InputError("A saved model has its own method, image size and order. Leave them out.")
     judging = {name: getattr(args, name) or [] for name in JUDGING_FILES}
-    judging = {
-        name: [paths] if isinstance(paths, str) else paths for name, paths in judging.items()
-    }
     inputs = (*args.annotations, args.features, args.texts, *chain(*judging.values()))
-    outputs = (*(f"{name}.csv" for name in TABLES), SUMMARY, "report.html", "model")
-    out = locate(args.out)
-    check_inputs_survive(inputs, (out / name for name in outputs))
-    _once(args, lambda: check_destination(args.out, SUMMARY, args.overwrite))
-    # Each question's files are replaced too, and so is their overview when one is run again.
-    folders = [out.parent] if question_of(out) else (find_questions(out) or {}).values()
-    check_inputs_survive(inputs, (folder / name for folder in folders for name in outputs))
-    with ExitStack() as copies:
-        args.annotations = [copies.enter_context(local_copy(path)) for path in args.annotations]
+    with ExitStack() as held:
+
+        def claim() -> None:
+            # From now on, so that nothing is settled in the run between reading and replacing it.
+            root = held.enter_context(sole_writer(root_of(args.out)))
+            check_inputs_survive(inputs, root)
+            check_free(args.out, args.overwrite)
+
+        _once(args, claim)
+        args.annotations = [held.enter_context(local_copy(path)) for path in args.annotations]
         for name in ("features", "texts", "images"):
             if path := getattr(args, name):
-                setattr(args, name, copies.enter_context(local_copy(path)))
+                setattr(args, name, held.enter_context(local_copy(path)))
         for name, paths in judging.items():
-            setattr(args, name, [Path(copies.enter_context(local_copy(p))) for p in paths] or None)
-        _correct(args, judging)
+            setattr(args, name, [Path(held.enter_context(local_copy(p))) for p in paths] or None)
+        _correct(args, list(chain(*judging.values())))
 
 
-def _correct(args: argparse.Namespace, typed: dict[str, list[str]]) -> None:
+def _correct(args: argparse.Namespace, typed: Sequence[str]) -> None:
     """`typed` has the files of gold labels and decisions as the user named them."""
     crowds = read_from_flags(args)
 
     from idnt_jax.run.api import fit, load
     from idnt_jax.run.question_folders import (
-        check_no_single_run,
+        check_kind,
+        check_owner,
         find_questions,
         folder_names,
+        folders_in,
+        holds_model,
         question_of,
     )
-    from idnt_jax.run.questions import (
-        Results,
-        by_question,
-        fit_questions,
-        load_questions,
-        renew_overview,
-    )
+    from idnt_jax.run.questions import fit_questions, load_questions
     from idnt_jax.run.resuming import OtherRunError, discard_checkpoints
-    from idnt_jax.storage.folders import locate, unfinished_folder
+    from idnt_jax.storage.folders import unfinished_folder
+    from idnt_jax.storage.locations import locate
     from idnt_jax.training.hosts import is_first_host
 
     names = ("features", "texts", "images", "encoder", *JUDGING)
     choices: dict[str, Any] = {name: getattr(args, name) for name in names} | {"progress": True}
+    choices["earlier"] = None if args.fresh else args.out
     out, unfinished = locate(args.out), unfinished_folder(args.out)
-    several, crowd = len(crowds) > 1, next(iter(crowds.values()))
-    if several:
-        check_no_single_run(args.out)
-    elif find_questions(args.out):
-        raise InputError(f"{args.out} holds a run of several questions. Choose another folder.")
-    elif crowd.question is not None:
-        _check_same_question(crowd.question, args.out, chain(*typed.values()))
+    crowd, chain_has = next(iter(crowds.values())), args.model and find_questions(args.model, True)
+    # A batch that happens to ask only one of a model's questions is still a link in its chain.
+    alone = args.label or holds_model(out) or question_of(out) is not None
+    several = len(crowds) > 1 or (not alone and crowd.question in (chain_has or ()))
+    check_kind(args.out, crowd.question, several)
+    for path in () if several else typed:
+        check_owner(path, locate(path).parent, crowd.question)
 
     def discard() -> None:
         for name in folder_names(crowds).values() if several else ():
@@ -110,9 +108,10 @@ def _correct(args: argparse.Namespace, typed: dict[str, list[str]]) -> None:
         discard_checkpoints(unfinished)
 
     if args.model and several:
-        result: Any = load_questions(args.model).correct(crowds, **choices)
+        result: Any = load_questions(args.model).correct(crowds, fresh=args.fresh, **choices)
     elif args.model:
-        result = load(_model_for(crowd.question, args.model)).correct(crowd, **choices)
+        model = load(_model_for(crowd.question, args.model))
+        result = model.correct(crowd, fresh=args.fresh, **choices)
     else:
         choices |= {
             "method": args.method or "idnt-cf",
@@ -129,47 +128,25 @@ def _correct(args: argparse.Namespace, typed: dict[str, list[str]]) -> None:
                 raise
             _once(args, discard)
             result = train(**choices)
-    if isinstance(result, Results):
-        shares = {name: by_question(getattr(args, name), crowds) for name in typed}
-        for question, folder in folder_names(result).items():
-            own = [
-                f"--{name}={path}"
-                for name, paths in typed.items()
-                for path, copy in zip(paths, getattr(args, name) or (), strict=True)
-                if copy in (shares[name].get(question) or ())
-            ]
-            result[question]._command = _words_for(
-                question, f"{args.out}/{folder}", args.words, own
-            )
+    if several:
+        folders = folders_in(out, result._folders)
+        for question, own in result.items():
+            words = _words_for(question, f"{args.out}/{folders[question]}", args.words)
+            own._solution = replace(own._solution, command=words)
     else:
-        result._command = args.words
-    _once(args, lambda: result.save(args.out, args.overwrite))
+        result._solution = replace(result._solution, command=args.words)
+    _once(args, lambda: result.save(args.out, args.overwrite, args.fresh))
     if is_first_host():
         if not args.model:
             discard()
-        if not several and question_of(out):
-            renew_overview(out.parent)
         print(result)
         print(f"Open {out / 'report.html'}; the labels are beside it in labels.csv.")
-
-
-def _check_same_question(question: str, out: str, files: Iterable[str]) -> None:
-    """What lies in one question's folder is no use to another."""
-    from idnt_jax.run.question_folders import question_of
-    from idnt_jax.storage.folders import locate
-
-    for name, folder in ((out, out), *((path, locate(path).parent) for path in files)):
-        if (owner := question_of(folder)) not in (None, question):
-            raise InputError(
-                f"{name} is in the folder of the question {shown(owner)}, "
-                f"but the annotations that were read answer {shown(question)}."
-            )
 
 
 def _model_for(question: str | None, model: str) -> Any:
     from idnt_jax.run.question_folders import find_questions
 
-    if not (folders := find_questions(model)):
+    if not (folders := find_questions(model, resting=True)):
         return model
     if question not in folders:
         asked = "one question" if question is None else shown(question)
@@ -181,12 +158,12 @@ def _model_for(question: str | None, model: str) -> Any:
     return folders[question]
 
 
-def _words_for(question: str, out: str, words: Sequence[str], files: Sequence[str]) -> list[str]:
-    """The command that does one question again, with its own `files` and into its own folder."""
+def _words_for(question: str, out: str, words: Sequence[str]) -> list[str]:
+    """The command that does one question again, into its own folder, which holds its answers."""
     replaced = {"--out", *(f"--{name}" for name in JUDGING_FILES)}
     pairs = zip(("", *words), words, strict=False)
     kept = [word for before, word in pairs if replaced.isdisjoint((before, word.partition("=")[0]))]
-    return [*kept, *files, f"--label={question}", "--out", out]
+    return [*kept, f"--label={question}", "--out", out]
 
 
 def _once(args: argparse.Namespace, action: Callable[[], None]) -> None:

@@ -28,23 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from idnt_jax.storage.folders import SUMMARY, TABLES, locate, whole_files
+    from idnt_jax.run.own_files import check_replaceable
+    from idnt_jax.storage.folders import whole_file
+    from idnt_jax.storage.locations import locate
 
     out = locate(args.out)
     by_ending = (name for name, endings in _FORMATS.items() if out.suffix.lower() in endings)
-    if out.is_dir():
-        raise InputError(f"--out takes the name of a file, and {args.out} is a folder.")
+    check_replaceable(args.out, args.overwrite, (), args.run_folder)
     if (kind := args.format or next(by_ending, None)) is None:
         endings = ", ".join(endings[0] for endings in _FORMATS.values())
         raise InputError(f"{args.out} does not end in one of {endings}. Pass --format.")
-    own = (SUMMARY, *(f"{name}.csv" for name in (*TABLES, "audit")))
-    if out.exists() and (
-        (out.parent / "model.json").exists()
-        or (out.name in own and (out.parent / SUMMARY).exists())
-    ):
-        raise InputError(f"{args.out} is one of a run's own files. Choose another name.")
-    if out.exists() and not args.overwrite:
-        raise InputError(f"{args.out} exists. Choose another name, or replace it with --overwrite.")
 
     from idnt_jax.run.export import read_export
     from idnt_jax.run.export_formats import WRITERS
@@ -56,6 +49,6 @@ def run(args: argparse.Namespace) -> None:
             "the items' ids and any --texts. Run `idnt correct` again to get the other columns.",
             stacklevel=1,
         )
-    with whole_files(out.parent, out.name) as scratch:
-        written = WRITERS[kind](export, scratch / out.name)
+    with whole_file(out) as scratch:
+        written = WRITERS[kind](export, scratch)
     print(f"Wrote {written} to {args.out}.")

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import argparse
 import math
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from idnt_jax.commands.common import add_order_flags
 from idnt_jax.commands.reading import add_reading_flags, read_from_flags
-from idnt_jax.errors import InputError
 from idnt_jax.wording import counted
 
 if TYPE_CHECKING:
@@ -33,24 +31,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also save what was read as a CSV file with the columns item, annotator, label, "
         "and question if there are several",
     )
+    parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
 
 
 def run(args: argparse.Namespace) -> None:
     from idnt_jax.readers.ordering import orders_by_question, with_order
-    from idnt_jax.storage.folders import SUMMARY
 
     out = args.out
-    if out is not None and out.is_file():
-        for given in map(Path, args.annotations):
-            if given.exists() and out.samefile(given):
-                raise InputError(f"--out {out} is one of the files being read. Choose another.")
-        if (out.parent / SUMMARY).exists() and not _is_long_table(out):
-            raise InputError(f"--out {out} would replace a file in a run's folder. Choose another.")
     crowds = read_from_flags(args)
     orders = orders_by_question(crowds, args.ordered)
     crowds = {question: with_order(crowd, orders[question]) for question, crowd in crowds.items()}
     if out is not None:
-        _write_long_table(crowds, out)
+        _write_long_table(crowds, out, args.overwrite)
     text = describe(*crowds.values()) if len(crowds) == 1 else describe_questions(crowds)
     text += "" if out is None else f"\n\nWrote {out}"
     encoding = sys.stdout.encoding or "utf-8"  # A pipe on Windows cannot carry every label.
@@ -167,16 +159,12 @@ def _class_lines(crowd: Crowd) -> list[str]:
     return lines
 
 
-def _is_long_table(path: Path) -> bool:
-    """Whether it starts as an earlier --out of this command does."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.readline(100).strip().removesuffix(",question") == "item,annotator,label"
-
-
-def _write_long_table(crowds: dict[str, Crowd], path: Path) -> None:
+def _write_long_table(crowds: dict[str, Crowd], path: Path, overwrite: bool) -> None:
     import pandas as pd
 
     from idnt_jax.readers.tables.spreadsheet import write_csv
+    from idnt_jax.run.own_files import check_replaceable
+    from idnt_jax.storage.folders import whole_file
 
     frames = [
         pd.DataFrame(
@@ -190,16 +178,10 @@ def _write_long_table(crowds: dict[str, Crowd], path: Path) -> None:
         for question, crowd in crowds.items()
     ]
     frame = pd.concat(frames)
-    try:
-        if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-            write_csv(frame, path)
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-        try:
-            write_csv(frame, partial)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    if path.exists() and not (path.is_file() or path.is_dir()):  # a pipe or a device
+        write_csv(frame, path)
+        return
+    with whole_file(path) as scratch:
+        write_csv(frame, scratch)
+        again = path.is_file() and path.read_bytes() == scratch.read_bytes()
+        check_replaceable(path, overwrite or again, next(iter(crowds.values())).sources)

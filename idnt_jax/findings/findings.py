@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from idnt_jax.findings.confusion import Confusions, count_confusions
 from idnt_jax.findings.guarantee import Guarantee
 from idnt_jax.findings.orders import Orders, plan_orders
 from idnt_jax.findings.review import ReviewQueue, rank_for_review
+from idnt_jax.methods.problem import RULED_OUT, clamp_to_gold
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -69,6 +70,15 @@ class Findings:
     capacity: int | None = None
     #: How far each two annotators are copies [R, R], where the method has measured that.
     copies: sparse.csr_array | None = None
+
+    def given(self, gold: np.ndarray) -> Findings:
+        """With these classes [N] in the place of the model's, by a margin that clears Ω."""
+        ruled_out = RULED_OUT - (math.log(self.threshold) if self.threshold < math.inf else 0)
+        log_posterior, own = self.log_posterior, self.undiscounted
+        if (gold != MISSING).any():
+            log_posterior = clamp_to_gold(log_posterior.copy(), gold, ruled_out)
+            own = None if own is None else clamp_to_gold(own.copy(), gold)
+        return replace(self, gold=gold, log_posterior=log_posterior, undiscounted=own)
 
     def _blocks(self) -> Iterator[np.ndarray]:
         """The log-posterior, a few rows at a time, so that temporaries stay small."""

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from idnt_jax.crowd import Crowd
-from idnt_jax.findings.audit import lottery
 from idnt_jax.methods.logspace import lead
 
 #: The chance that one test takes a random sample for a picked one.
@@ -30,19 +29,31 @@ Test = Callable[[np.ndarray, np.ndarray], str | None]
 
 
 def picked(
-    crowd: Crowd, seed: int, gold: np.ndarray, given: np.ndarray, tests: list[Test]
+    order: np.ndarray, gold: np.ndarray, given: np.ndarray, cohort: np.ndarray, tests: list[Test]
 ) -> Iterator[tuple[np.ndarray, str]]:
     """The parts of `gold` [N] that fail a test, and how. The other `given` items have a class too.
 
-    Rows from the audit and other rows are judged apart, since one file may hold both.
+    Gold is compared with its own `cohort` [N]. Rows from the audit, which opens the lottery
+    `order`, and other rows are judged apart, since one file may hold both.
     """
-    audited, filled = _from_the_audit(lottery(crowd.items, seed), gold, given)
-    for part in (gold & ~audited, audited & (filled < FILLED)):
-        for test in tests if part.any() else ():
-            # It may have been drawn before the other classes were given, or after.
-            if (how := test(part, np.ones_like(gold))) and test(part, part | ~given):
-                yield part, how
-                break
+    for among in (cohort == own for own in np.unique(cohort[gold])):
+        audited, filled = _from_the_audit(order[among[order]], gold & among, given)
+        for part in (gold & among & ~audited, audited & (filled < FILLED)):
+            for test in tests if part.any() else ():
+                # It may have been drawn before the other classes were given, or after.
+                if (how := test(part, among)) and test(part, among & (part | ~given)):
+                    yield part, how
+                    break
+
+
+def added_since(order: np.ndarray, gold: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """The items [N] at the end of the file that an audit skipped, as if they were not yet there."""
+    late = np.arange(len(gold)) > np.flatnonzero(gold).max()
+    audited, filled = _from_the_audit(order[~late[order]], gold, given)
+    if filled < FILLED or not audited.any():
+        return np.zeros_like(gold)
+    passed = order[: np.flatnonzero(audited[order]).max()]
+    return late & bool((late & ~given)[passed].any())
 
 
 def tests_on_votes(crowd: Crowd, for_guarantee: bool) -> list[Test]:

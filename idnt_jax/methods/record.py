@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from idnt_jax.core.counts import Counts, expected_counts
-from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.crowd import Crowd
 from idnt_jax.methods.keys import keys_of
 
 #: Two batches hold the same items, and do not just reuse their ids, if annotators changed at most
@@ -31,24 +31,13 @@ class Batch(NamedTuple):
     label: np.ndarray
     #: The weight with which each item counted for each class, float16 [N, K].
     belief: np.ndarray
-    #: The classes that were given [N], and which of those were drawn at random.
-    known: np.ndarray
-    sampled: np.ndarray
     #: Whether the model was fitted on it.
     fitted: bool
 
     @classmethod
-    def of(
-        cls,
-        crowd: Crowd,
-        belief: np.ndarray,
-        known: np.ndarray,
-        sampled: np.ndarray | None,
-        fitted: bool,
-    ) -> Batch:
+    def of(cls, crowd: Crowd, belief: np.ndarray, fitted: bool) -> Batch:
         codes = crowd.item, crowd.annotator, crowd.label
-        sampled = np.zeros(crowd.n_items, bool) if sampled is None else sampled
-        return cls(keys_of(crowd.items), *codes, np.asarray(belief, "f2"), known, sampled, fitted)
+        return cls(keys_of(crowd.items), *codes, np.asarray(belief, "f2"), fitted)
 
     def only(self, rows: np.ndarray) -> Batch:
         return self._replace(
@@ -62,9 +51,6 @@ class Repeats(NamedTuple):
     n_annotations: int
     #: Whether the model was fitted on any of it.
     fitted: bool
-    #: What was known about its items then, as in `Batch`.
-    known: np.ndarray
-    sampled: np.ndarray
 
 
 class Record(NamedTuple):
@@ -87,22 +73,22 @@ class Record(NamedTuple):
         keys = _pair_keys(keys_of(crowd.items)[crowd.item], crowd.annotator)
         distinct = np.flatnonzero(~pd.Index(keys).duplicated())
         index, counts, batches = pd.Index(keys[distinct]), self.counts, []
-        known, sampled = np.full(crowd.n_items, MISSING, np.int32), np.zeros(crowd.n_items, bool)
         count, fitted = 0, False
         for batch in self.batches:
             place = index.get_indexer(_pair_keys(batch.items[batch.item], batch.annotator))
             again, new = batch.only(place >= 0), distinct[place[place >= 0]]
             if len(new) and _same_items(again.label, crowd.label[new], crowd.n_classes):
                 counts = jax.tree.map(lambda a, b: np.maximum(a - b, 0), counts, self._sum(again))
-                given = again.known[again.item] != MISSING
-                now, then = crowd.item[new[given]], again.item[given]
-                known[now], sampled[now] = again.known[then], again.sampled[then]
                 count, fitted = count + len(new), fitted or batch.fitted
                 batches += [batch.only(place < 0)] if (place < 0).any() else []
             else:
                 batches.append(batch)
-        repeats = Repeats(count, fitted, known, sampled)
-        return Record(self.annotators, counts, tuple(batches)), repeats
+        return Record(self.annotators, counts, tuple(batches)), Repeats(count, fitted)
+
+    def was_fitted_on(self, items: np.ndarray) -> np.ndarray:
+        """For each of these ids, whether it is in a batch that the model was fitted on."""
+        fitted = [np.empty(0, np.uint64), *(own.items for own in self.batches if own.fitted)]
+        return np.isin(keys_of(items), np.concatenate(fitted))
 
     def plus(self, batch: Batch) -> Record:
         sizes = np.cumsum([own.belief.size + own.item.size for own in self.batches[::-1]])

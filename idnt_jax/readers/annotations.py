@@ -80,8 +80,8 @@ def read_annotations(
     cells = {"tags": tags, "status": status, "missing": missing, "exact_labels": exact_labels}
     file = {"format": format, "separator": separator, "encoding": encoding, "sheet": sheet}
     options = _options(names | cells | file)
-    parts = _read(source, options)
-    return only_question(crowds_by_question(parts, options), parts)
+    parts, files = _read(source, options)
+    return _from(files, only_question(crowds_by_question(parts, options), parts))
 
 
 def read_questions(source: Any, **reading: Any) -> dict[str, Crowd]:
@@ -100,7 +100,14 @@ def read_questions(source: Any, **reading: Any) -> dict[str, Crowd]:
     if isinstance(source, Mapping) and source and all(type(c) is Crowd for c in source.values()):
         return {name: replace(crowd, question=name) for name, crowd in source.items()}
     options = _options(reading)
-    return crowds_by_question(_read(source, options), options)
+    parts, files = _read(source, options)
+    return {q: _from(files, crowd) for q, crowd in crowds_by_question(parts, options).items()}
+
+
+def _from(files: list[Path], crowd: Crowd) -> Crowd:
+    sources = tuple(str(path.absolute()) for path in files)
+    # Handing on the fields unasked leaves them to be gathered when they are first needed.
+    return replace(crowd, sources=sources, fields=lambda: crowd.fields) if files else crowd
 
 
 def _options(given: dict[str, Any]) -> Options:
@@ -116,7 +123,7 @@ def _options(given: dict[str, Any]) -> Options:
     return Options(**given)
 
 
-def _read(source: Any, options: Options) -> list[Answers]:
+def _read(source: Any, options: Options) -> tuple[list[Answers], list[Path]]:
     if is_path(source):
         source = [source]
     if isinstance(source, Iterable) and not (
@@ -126,7 +133,7 @@ def _read(source: Any, options: Options) -> list[Answers]:
         if not source:
             raise InputError("No annotations were given: the list is empty.")
     if not isinstance(source, list) or not all(map(is_path, source)):
-        return with_annotators(read_answers(_from_memory(source), options), options)
+        return with_annotators(read_answers(_from_memory(source), options), options), []
     paths, notes = _list_files(source)
     contents: dict[str, Content] = {}
     for path in paths:
@@ -134,7 +141,7 @@ def _read(source: Any, options: Options) -> list[Answers]:
         contents |= found
         notes += omissions
     parts = with_annotators(read_answers(contents, options), options)
-    return [replace(part, notes=(*notes, *part.notes)) for part in parts]
+    return [replace(part, notes=(*notes, *part.notes)) for part in parts], paths
 
 
 def _list_files(entries: list[Any]) -> tuple[list[Path], list[str]]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.crowd import MISSING, TAKEN_BACK, WITHDRAWN, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import item_ids, labels, names, signs
 from idnt_jax.readers.gold_questions import GOLD_COLUMN, as_class, of_question
@@ -31,7 +31,7 @@ def read_gold(
     `source` is a table of items and labels (a file or a DataFrame), a Series or a dict by item,
     or one label for each of `crowd.items`, with None, NaN or -1 for none. A label that no
     annotator used is an error: as a new class it would hide a typo, and leaving it out would
-    make the crowd look more accurate than it is.
+    make the crowd look more accurate than it is. The label WITHDRAWN has the code TAKEN_BACK.
     """
     if isinstance(source, Mapping):
         source = pd.DataFrame(
@@ -114,7 +114,7 @@ def _find_ids(
     def agreement(place: int) -> signs.Agreement:
         rows = signs.spread(len(table))
         items, known = find_ids(table.columns[place].take(rows), crowd.items), codes[rows]
-        both = (items != MISSING) & (known != MISSING)
+        both = (items != MISSING) & (known >= 0)
         row, answers = crowd.annotations_of(items[both])
         return signs.match(known[both][row], crowd.label[answers])
 
@@ -139,6 +139,7 @@ def _class_codes(table: Table, place: int, crowd: Crowd) -> np.ndarray:
         for n, text in enumerate(map(str, values))
     ]
     class_of = labels.match_classes([as_class(text, crowd) for text in texts], crowd.classes)
+    class_of[[labels.label_key(text) == WITHDRAWN for text in texts]] = TAKEN_BACK
     no_label = labels.PLACEHOLDERS | {""}
     unknown = [
         n

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from idnt_jax.crowd import Crowd
+from idnt_jax.crowd import WITHDRAWN, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import names, tags
 from idnt_jax.readers.labels import PLACEHOLDERS, label_key
@@ -44,6 +44,7 @@ def of_question(table: Table, crowd: Crowd) -> Table | None:
         return None
     cells = trimmed(table.columns[found[0]])
     answers = {text: tags.says(text, crowd.tag) for text in _judged(cells, crowd)}
+    answers |= {text: text for text in cells.unique() if label_key(text) == WITHDRAWN}
     frame = table.frame.copy()
     frame.isetitem(found[0], cells.map(lambda text: answers.get(text, "")).array)
     table = replace(table, frame=frame)
@@ -123,7 +124,7 @@ def _lists_tags(table: Table, place: int, crowd: Crowd) -> bool:
 
 
 def _judged(cells: pd.Series, crowd: Crowd) -> list[str]:
-    no_label = {"", *PLACEHOLDERS} - set(map(label_key, crowd.related))
+    no_label = {"", WITHDRAWN, *PLACEHOLDERS} - set(map(label_key, crowd.related))
     return [text for text in cells.unique() if label_key(text) not in no_label]
 
 

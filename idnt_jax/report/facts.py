@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from idnt_jax.findings.audit import RISK
 from idnt_jax.findings.confusion import MIN_MISTAKES
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import Orders
@@ -17,8 +19,6 @@ from idnt_jax.wording import counted
 MODEL_BASED = "model-based: they hold if the fitted model is right, and are not a guarantee"
 #: How many flagged annotators a sentence names.
 MAX_NAMED = 5
-#: The chance that an interval misses, or that luck passes for a difference.
-RISK = 0.05
 
 
 def facts(findings: Findings) -> dict[str, Any]:
@@ -79,6 +79,8 @@ def plain_words(findings: Findings) -> list[str]:
     ]
     if unlabelled := known["n_without_annotations"]:
         sentences[0] += f" {counted(unlabelled, 'item has', 'items have')} no annotation."
+    if findings.accuracy_interval:
+        sentences.append(measured_accuracy(findings.accuracy_interval))
     sentences.append(_acceptance(known))
     if findings.guarantee is not None:
         sentences.append(findings.guarantee.sentence)
@@ -99,6 +101,18 @@ def plain_words(findings: Findings) -> list[str]:
     if findings.orders is not None:
         sentences.append(_purchases(findings.orders, known))
     return sentences
+
+
+def measured_accuracy(interval: Sequence[float]) -> str:
+    return (
+        f"By the audit, {between(*interval)} of the labels whose class was not given are right "
+        f"(a {1 - RISK:.0%} interval)."
+    )
+
+
+def between(low: float, high: float) -> str:
+    """Rounded outwards, so that the words claim no more than the figures."""
+    return f"between {math.floor(100 * low)}% and {math.ceil(100 * high)}%"
 
 
 def confidence_note(findings: Findings) -> str:
@@ -224,9 +238,9 @@ def _copiers(known: dict[str, Any]) -> str:
 
 def _against_the_vote(check: dict[str, float]) -> str:
     return (
-        f"Of {counted(check['n_items'], 'gold item')}, each left out of the counts, the model got "
-        f"{check['model_right']:,} right and the majority vote {check['vote_right']:,.10g}: "
-        f"{who_did_better(check)}."
+        f"Of {counted(check['n_items'], 'gold item')}, each judged without its own label, the "
+        f"model got {check['model_right']:,} right and the majority vote "
+        f"{check['vote_right']:,.10g}: {who_did_better(check)}."
     )
 
 

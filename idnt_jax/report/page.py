@@ -36,7 +36,9 @@ BOUNDS = {
 }
 
 
-def render_page(findings: Findings, command: Sequence[str] = ()) -> str:
+def render_page(
+    findings: Findings, command: Sequence[str] = (), among_questions: bool = False
+) -> str:
     """One HTML document that needs no other file and makes no request.
 
     `command` holds the words after `idnt` that made the run. A run made in Python has none.

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from idnt_jax.crowd import MIN_GOLD
+from idnt_jax.crowd import MIN_GOLD, MISSING
+from idnt_jax.findings.audit import share_interval
 from idnt_jax.findings.findings import Findings
-from idnt_jax.report.facts import RISK, estimate, percent, who_did_better
+from idnt_jax.report.facts import between, estimate, measured_accuracy, percent, who_did_better
 from idnt_jax.wording import counted
 
 
@@ -26,15 +27,14 @@ class Verdict:
 
 def verdict(findings: Findings, known: dict[str, Any]) -> Verdict:
     """`known` is `facts(findings)`."""
-    n_audited = int(findings.is_sampled.sum())
-    checked = n_audited >= MIN_GOLD or bool(findings.is_gold.all())
+    checked = bool(findings.accuracy_interval) or bool(findings.is_gold.all())
     return Verdict(
         f"{known['n_accepted']:,} of {counted(known['n_items'], 'label')} "
         f"{'is' if known['n_accepted'] == 1 else 'are'} accepted",
         checked,
         _trust(findings, known, checked),
         _vote(known, checked),
-        _certainty(findings, n_audited),
+        _certainty(findings, known["n_audited"]),
         *_next_step(findings, known, checked),
     )
 
@@ -79,25 +79,25 @@ def _certainty(findings: Findings, n_audited: int) -> str:
     check = findings.gold_check
     if findings.is_gold.all():
         return "Every label was given to the run, so there is nothing to estimate."
-    if findings.guarantee is not None:
-        return findings.guarantee.sentence
-    if n_audited >= MIN_GOLD and check:
-        from scipy.stats import binomtest
-
-        right, total, which = check["model_right"], check["n_items"], "all its labels"
-        tally = f"the {counted(total, 'audited item')}"
-        if check.get("n_accepted"):
-            right, total, which = check["accepted_right"], check["n_accepted"], "those it accepts"
-            tally = f"the {counted(total, 'audited item')} that it would have accepted"
-        low, high = binomtest(int(right), int(total)).proportion_ci(1 - RISK)
-        return (
-            f"The model was right on {right:,} of {tally}. So between {low:.0%} and {high:.0%} of "
-            f"{which} should be right (a {1 - RISK:.0%} interval), if the audit was random."
-        )
+    promise = [findings.guarantee.sentence] if findings.guarantee else []
+    if findings.accuracy_interval:
+        if not promise and check and check["n_accepted"] >= MIN_GOLD:
+            right, total = int(check["accepted_right"]), int(check["n_accepted"])
+            promise = [
+                f"Of those that the model accepts, {between(*share_interval(right, total))} are: "
+                f"it was right on {right:,} of the {total:,} audited items that it would accept."
+            ]
+        return " ".join([measured_accuracy(findings.accuracy_interval), *promise])
+    if promise:
+        return promise[0]
+    if n_audited >= MIN_GOLD and findings.audited is None:
+        return "This run was saved without a measure of its labels. Run it again to get one."
     if n_audited >= MIN_GOLD:
-        return "The gold labels taught this method, so they cannot also test it."
+        return "Too few of the gold labels were kept from this method to test it."
     state = "No audit has checked these labels."
-    if n_audited:
+    if ((findings.settled_gold != MISSING) & ~findings.is_decided).sum() >= MIN_GOLD:
+        state = "The gold labels are no audit of all these labels, and a note says why."
+    elif n_audited:
         state = f"An audit of {counted(n_audited, 'item')} is too small: it takes {MIN_GOLD}."
     if findings.calibrated:
         return f"{state} The estimate rests on control questions or on an earlier batch's audit."

@@ -6,30 +6,27 @@ import time
 from dataclasses import asdict
 from typing import Any
 
+import pandas as pd
+
 from idnt_jax.datasets.dataset import Dataset
 from idnt_jax.datasets.registry import load_dataset
 from idnt_jax.errors import InputError
 from idnt_jax.methods.registry import find_method
+from idnt_jax.readers.tables.spreadsheet import write_csv
+from idnt_jax.report.tables import labels_table
 from idnt_jax.reproduction.preparation import adjusted, prepare, settle
 from idnt_jax.reproduction.presets import as_recorded, find_preset, recorded
 from idnt_jax.reproduction.scoring import score
 from idnt_jax.reproduction.specification import Experiment
 from idnt_jax.run import resuming
 from idnt_jax.run.fingerprint import backbone_fields, checksum
-from idnt_jax.run.folder import HISTORY, write_run
 from idnt_jax.run.items import Items
 from idnt_jax.run.path import solve
 from idnt_jax.run.posing import Task
 from idnt_jax.run.settings import check_changes
-from idnt_jax.storage.folders import (
-    METRICS,
-    Location,
-    as_json,
-    locate,
-    remove,
-    scratch_of,
-    whole_files,
-)
+from idnt_jax.run.solution import write_solution
+from idnt_jax.storage.folders import METRICS, as_json, made_whole, strays_in, whole_folder
+from idnt_jax.storage.locations import Location, locate, remove
 from idnt_jax.training.hosts import is_first_host, on_first_host
 
 REMEDY = "Choose another --out."
@@ -88,8 +85,10 @@ def run_experiment(
 
     def write() -> None:
         resuming.claim(out, whole_config, REMEDY)
-        with whole_files(folder, METRICS) as scratch:
-            write_run(scratch, solution, ("labels.csv", HISTORY))
+        with whole_folder(folder, METRICS, in_place=True) as scratch:
+            write_solution(scratch / "model", solution)
+            write_csv(labels_table(findings), scratch / "labels.csv")
+            write_csv(pd.DataFrame(list(findings.history)), scratch / "history.csv")
             (scratch / METRICS).write_text(as_json(metrics))
         remove(folder / resuming.CHECKPOINTS)
 
@@ -109,13 +108,13 @@ def _identity(data: Dataset) -> dict[str, int]:
 
 def _finished_metrics(out: Location, identity: dict[str, int]) -> dict[str, Any] | None:
     resuming.check_config(out, {"data": identity}, REMEDY, only="data")
-    folder = locate(out)
+    folder = made_whole(out)
     if not (folder / METRICS).exists():
         return None
     try:
         metrics = json.loads((folder / METRICS).read_text())
     except ValueError:
         raise InputError(f"{folder / METRICS} is damaged. Delete it to run again.") from None
-    for leftover in (folder / resuming.CHECKPOINTS, scratch_of(folder, METRICS)):
+    for leftover in (folder / resuming.CHECKPOINTS, *strays_in(folder)):
         remove(leftover)  # by a kill in the run's last moments
     return metrics  # type: ignore[no-any-return]

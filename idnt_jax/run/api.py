@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 import flax.linen as nn
@@ -17,13 +18,16 @@ from idnt_jax.readers.annotations import read_annotations
 from idnt_jax.run.decision import Decision, check_acceptance, check_budget
 from idnt_jax.run.fingerprint import fingerprint, given_settings
 from idnt_jax.run.items import ItemSource, gather
-from idnt_jax.run.model_files import find_model, read_findings, read_model, with_record
+from idnt_jax.run.model_files import find_model
 from idnt_jax.run.path import solve
 from idnt_jax.run.posing import check_crowd, pose
 from idnt_jax.run.result import Result
 from idnt_jax.run.resuming import GIVEN, open_journal
 from idnt_jax.run.settings import Settings, changes_in, completed
-from idnt_jax.storage.folders import Location
+from idnt_jax.run.settled.files import ledger_in
+from idnt_jax.run.settled.handing_on import carried
+from idnt_jax.run.solution import read_solution
+from idnt_jax.storage.locations import Location
 from idnt_jax.training.loop import Callback
 
 
@@ -49,6 +53,7 @@ def fit(
     decisions: Any = None,
     budget: int | None = None,
     capacity: int | None = None,
+    earlier: Location | None = None,
 ) -> Result:
     """Correct a crowd's labels and, given features, train a classifier.
 
@@ -74,6 +79,7 @@ def fit(
         decisions: An expert's labels for items of their own choice, in any form that `gold` takes.
         budget: Plan to buy this many more labels. See `Result.orders`.
         capacity: The most of those to ask of one annotator.
+        earlier: A saved run whose gold labels and decisions carry over, if there is one there.
 
     Example:
         >>> epochs = []
@@ -94,20 +100,24 @@ def fit(
         raise InputError("A backbone needs features, texts or images to work on.")
     backbone, seed = None if backbone is None else as_backbone(backbone), int(seed)
     crowd = read_annotations(crowd)
-    crowd, items, gold, decisions = gather(crowd, source, gold, ordered, decisions)
+    crowd, items, given = gather(crowd, source, gold, ordered, decisions)
     check_crowd(crowd, source.kind is not None)
+    ledger, notes = carried(crowd, items.texts, given, ledger_in(earlier, crowd.question))
+    gold, decisions = ledger.codes(crowd)
     rules = name, threshold, target_precision, name == "idnt-cf"
-    decision = Decision.plan(crowd, gold, *rules, decisions, seed)
+    decision = Decision.plan(crowd, gold, *rules, decisions, seed, ledger.cohort_of(crowd))
+    decision = replace(decision, notes=(*notes, *decision.notes))
     chosen = completed(default_settings(backbone, crowd.n_items), changes, name)
 
-    task = pose(crowd, source.encoded(items, progress), decision, seed, backbone, settings=chosen)
+    items = source.encoded(items, progress)
+    task = pose(crowd, items, decision, seed, backbone, settings=chosen, ledger=ledger)
     journal = None
     if checkpoints is not None:
         remedy = "Delete that folder, or pass --overwrite, to start again."
         config = {"method": name, GIVEN: given_settings(task.problem, changes)}
         journal = open_journal(checkpoints, config | fingerprint(task.problem), remedy)
     solution, _ = solve(task, name, run, journal, progress, callback)
-    return Result(solution.findings, solution.model, solution.details).with_budget(budget, capacity)
+    return Result._of(solution).with_budget(budget, capacity)
 
 
 def load(folder: Location, *, backbone: nn.Module | None = None) -> Result:
@@ -121,7 +131,5 @@ def load(folder: Location, *, backbone: nn.Module | None = None) -> Result:
         >>> idnt.load("my-run").labels.equals(result.labels)
         True
     """
-    saved = find_model(folder)
-    findings, details = read_findings(saved)
-    model = read_model(saved, None if backbone is None else as_backbone(backbone))
-    return Result(findings, with_record(model, findings), details)
+    backbone = None if backbone is None else as_backbone(backbone)
+    return Result._of(read_solution(find_model(folder), backbone))

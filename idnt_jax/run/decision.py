@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,15 +14,20 @@ import numpy as np
 from idnt_jax.crowd import MIN_GOLD, MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.findings import sampling
+from idnt_jax.findings.audit import accuracy_interval, check_on_gold, lottery, representative
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.guarantee import choose_threshold
 from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.logspace import lead
-from idnt_jax.methods.problem import clamp_to_gold
 from idnt_jax.methods.settings import DEFAULT_THRESHOLD
 from idnt_jax.wording import counted, examples
 
 NEEDS_GOLD = "A target precision needs gold labels drawn at random: pass --gold."
+#: The gold items are scored a fold at a time, by a model that has only the other folds' gold.
+GOLD_FOLDS = 5
+
+#: (gold items) -> a `Fit`'s two posteriors [N, K] without those items' classes.
+Unaided = Callable[[np.ndarray], list[np.ndarray]]
 
 
 def check_acceptance(threshold: float | None, target_precision: float | None) -> None:
@@ -61,6 +67,11 @@ class Decision:
     target_precision: float | None = None
     seed: int = 0
     notes: tuple[str, ...] = ()
+    #: The gold labels and decisions as they were given [2, N], and the items' cohorts [N].
+    settled: np.ndarray | None = None
+    cohort: np.ndarray | int = 0
+    #: Marks the gold labels [N] that a saved model has learnt, so that they cannot check it.
+    spent: np.ndarray | bool = False
 
     @classmethod
     def without_gold(cls, crowd: Crowd) -> Decision:
@@ -78,6 +89,7 @@ class Decision:
         out_of_fold: bool,
         decisions: np.ndarray | None = None,
         seed: int = 0,
+        cohort: np.ndarray | int = 0,
     ) -> Decision:
         none = np.full(crowd.n_items, MISSING, np.int32)
         own, verdicts, controls = (none if g is None else g for g in (gold, decisions, crowd.gold))
@@ -92,11 +104,14 @@ class Decision:
                 f"Gold labels and decisions differ on {counted(len(overruled), 'item')} "
                 f"({examples(overruled)}). The decisions stand."
             )
+        settled = np.stack([own, verdicts])
         verdicts = np.where(own == MISSING, verdicts, MISSING)
         rules = method, out_of_fold, threshold or DEFAULT_THRESHOLD, target_precision, seed
-        plan = cls(sample, verdicts, controls, *rules, tuple(notes))
-        if gold is None:
+        plan = cls(sample, verdicts, controls, *rules, tuple(notes), settled, cohort)
+        if not plan.sampled.any():
             return plan
+        late = sampling.added_since(lottery(crowd.items, seed), plan.sampled, plan.gold >= 0)
+        plan = replace(plan, cohort=2 * cohort + late)
         return plan._tested(crowd, sampling.tests_on_votes(crowd, target_precision is not None))
 
     def in_view_of(self, crowd: Crowd, log_posterior: np.ndarray) -> Decision:
@@ -110,7 +125,8 @@ class Decision:
     def _tested(self, crowd: Crowd, tests: list[sampling.Test]) -> Decision:
         """Gold that is plainly not random becomes decisions."""
         plan, total = self, counted(self.sampled.sum(), "gold label")
-        for part, how in sampling.picked(crowd, self.seed, self.sampled, self.gold >= 0, tests):
+        order, cohort = lottery(crowd.items, self.seed), self._cohorts
+        for part, how in sampling.picked(order, self.sampled, self.gold >= 0, cohort, tests):
             which = "The" if (part == self.sampled).all() else f"{part.sum():,} of the"
             note = (
                 f"{which} {total} are plainly not a random sample: their items {how}. They are "
@@ -136,6 +152,10 @@ class Decision:
         return self.sample != MISSING
 
     @property
+    def _cohorts(self) -> np.ndarray:
+        return np.broadcast_to(self.cohort, self.sample.shape)
+
+    @property
     def steering(self) -> np.ndarray:
         """The classes that the method is given."""
         return self._roles[0]
@@ -148,10 +168,10 @@ class Decision:
     @cached_property
     def _roles(self) -> tuple[np.ndarray, np.ndarray]:
         if self.target_precision is not None:
-            checking = np.where(self.controls == MISSING, self.sample, MISSING)
+            checking = np.where((self.controls != MISSING) | self.spent, MISSING, self.sample)
             return np.where(checking == MISSING, self.gold, MISSING), checking
         steering = self.gold.copy()
-        checking = np.where(self.decisions == MISSING, self.gold, MISSING)
+        checking = np.where((self.decisions != MISSING) | self.spent, MISSING, self.gold)
         rows = np.flatnonzero(checking != MISSING)
         if self.method == "clean" or not (self.out_of_fold or len(rows) >= 2 * MIN_GOLD):
             checking[:] = MISSING
@@ -167,53 +187,104 @@ class Decision:
         log_posterior: np.ndarray,
         undiscounted: np.ndarray | None = None,
         reweighing: Reweighing | None = None,
+        unaided: Unaided | None = None,
         **rest: Any,
     ) -> tuple[Findings, Reweighing | None]:
         """The findings for a `Fit`'s two posteriors, and the reweighing that they went through.
 
         That is the one given, from a saved run, unless there is gold enough to fit another.
         """
-        posteriors = log_posterior, log_posterior if undiscounted is None else undiscounted
+        posteriors = [log_posterior, log_posterior if undiscounted is None else undiscounted]
         rows, threshold, guarantee = np.flatnonzero(self.checking != MISSING), self.threshold, None
         if random := bool(self.sampled[rows].sum() >= MIN_GOLD):
             rows = rows[self.sampled[rows]]
+        rows = rows[lottery(crowd.items[rows], self.seed)]
         votes, truth = crowd.take(rows).vote_counts(), self.checking[rows]
         # Control questions are too easy to overrule what a saved run learnt.
         refit = (
             self.target_precision is None and len(rows) >= MIN_GOLD and (random or not reweighing)
         )
-        if refit:
-            # Another method's labels are its own, and control questions may only lower confidence.
-            power = "cool" if not random else "temper" if undiscounted is None else "relabel"
-            reweighing = Reweighing.on_gold([own[rows] for own in posteriors], votes, truth, power)
-        if reweighing:
+        # Another method's labels are its own, and control questions may only lower confidence.
+        power = "cool" if not random else "temper" if undiscounted is None else "relabel"
+
+        def reweighed(own: list[np.ndarray], known: np.ndarray) -> Reweighing | None:
+            return Reweighing.on_gold(own, votes, known, power) if refit else reweighing
+
+        held_out, fold = log_posterior[rows], np.arange(len(rows)) % GOLD_FOLDS
+        for inside in (fold == number for number in np.unique(fold)):
+            steered = unaided and random and (self.steering[rows] != MISSING).any()
+            own = [p[rows] for p in (unaided(rows[inside]) if unaided and steered else posteriors)]
+            weigh = reweighed(own, np.where(inside, MISSING, truth))
+            held_out[inside] = (weigh(own, votes) if weigh else own[0])[inside]
+        if reweighing := reweighed([own[rows] for own in posteriors], truth):
             log_posterior = reweighing(posteriors, crowd.vote_counts())
+
+        audited = self._audit(crowd)
+        fair, right = audited[rows], held_out.argmax(1) == truth
         if self.target_precision is not None:
-            raw = Findings(crowd, log_posterior, threshold, self.steering, "", 0)
-            correct, population = raw.label[rows] == truth, self.steering == MISSING
+            margin = Findings(crowd, log_posterior, threshold, self.steering, "", 0).margin
+            others = (self.gold == MISSING) | audited
             guarantee = choose_threshold(
-                raw.margin[rows], correct, raw.margin[population], self.target_precision
+                margin[rows[fair]], right[fair], margin[others], self.target_precision
             )
             threshold = guarantee.threshold or math.inf
-        check = _check_on_gold(posteriors[0][rows], votes, truth, log_posterior[rows], threshold)
-        if (self.gold != MISSING).any():
-            # A gold item's margin clears any finite Ω.
-            ruled_out = -30 - (math.log(threshold) if threshold < math.inf else 0)
-            log_posterior = clamp_to_gold(log_posterior.copy(), self.gold, ruled_out)
-        if undiscounted is not None:
-            rest["undiscounted"] = None if refit else clamp_to_gold(undiscounted, self.gold)
+        scored = fair if fair.sum() >= MIN_GOLD else np.ones_like(fair)
         findings = Findings(
             crowd,
             log_posterior,
             threshold,
             self.gold,
             guarantee=guarantee,
-            gold_check=check,
+            gold_check=check_on_gold(held_out[scored], votes[scored], truth[scored], threshold),
+            undiscounted=None if refit else undiscounted,
             decided=self.decisions != MISSING,
+            settled=self.settled,
+            audited=audited,
+            accuracy_interval=self._interval(crowd, log_posterior, right[fair]),
             **rest,
-        )
-        notes = (*findings.notes, *self.notes, *self._limits_of_the_guarantee())
+        ).given(self.gold)
+        notes = (*findings.notes, *self.notes, *self._limits_of_the_audit(audited))
+        notes += tuple(self._limits_of_the_guarantee())
         return replace(findings, notes=notes, calibrated=findings.calibrated or refit), reweighing
+
+    @property
+    def _fit_to_audit(self) -> np.ndarray:
+        return self.sampled & ~((self.controls != MISSING) | self.spent)  # type: ignore[no-any-return]
+
+    def _audit(self, crowd: Crowd) -> np.ndarray:
+        """Marks the gold labels [N] that speak for all the items whose class is not given."""
+        gold = self._fit_to_audit
+        if not gold.any():
+            return gold
+        drawn_from = np.flatnonzero(gold | (self.gold == MISSING))
+        order, audited = lottery(crowd.items[drawn_from], self.seed), np.zeros_like(gold)
+        audited[drawn_from] = representative(order, gold[drawn_from], self._cohorts[drawn_from])
+        return audited
+
+    def _interval(
+        self, crowd: Crowd, log_posterior: np.ndarray, right: np.ndarray
+    ) -> list[float] | None:
+        if len(right) < MIN_GOLD or not (n_open := int((self.gold == MISSING).sum())):
+            return None
+        rows = np.flatnonzero(self.decisions != MISSING)
+        # Another method has learnt the decisions by heart, so the vote stands in for it.
+        scores = log_posterior[rows] if self.out_of_fold else crowd.take(rows).vote_counts()
+        return accuracy_interval(right, scores.argmax(1) == self.decisions[rows], n_open)
+
+    def _limits_of_the_audit(self, audited: np.ndarray) -> list[str]:
+        notes = []
+        if spent := int((self.sampled & self.spent).sum()):
+            notes.append(
+                f"The saved model has learnt from {counted(spent, 'gold label')} of this batch, so "
+                "they cannot also measure it. Leave out --model, or fill in the new audit."
+            )
+        if (n_gold := int(self._fit_to_audit.sum())) > audited.sum():
+            notes.append(
+                f"Items were added after the gold labels were drawn, so only {audited.sum():,} of "
+                f"the {n_gold:,} count as an audit of all the items. The others still fix their "
+                "labels and teach the model. The new audit makes up for it."
+            )
+        return notes
 
     def _limits_of_the_guarantee(self) -> list[str]:
         if self.target_precision is None:
@@ -230,28 +301,3 @@ class Decision:
 
 def _first_of(codes: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     return np.where(codes == MISSING, otherwise, codes)
-
-
-def _check_on_gold(
-    own: np.ndarray, votes: np.ndarray, truth: np.ndarray, final: np.ndarray, threshold: float
-) -> dict[str, float] | None:
-    """How many gold items the method and the vote get right. A tied vote earns its share.
-
-    `own` is the method's log-posterior, and `final` the one by which labels are accepted.
-    """
-    voted = votes.any(1)
-    if not voted.any():
-        return None
-    own, votes, truth, final = (rows[voted] for rows in (own, votes, truth, final))
-    leading = votes == votes.max(1, keepdims=True)
-    vote, model = leading[np.arange(len(truth)), truth] / leading.sum(1), own.argmax(1) == truth
-    accepted = lead(final) > math.log(threshold)
-    return {
-        "n_items": len(truth),
-        "model_right": int(model.sum()),
-        "vote_right": round(float(vote.sum()), 1),
-        "only_model_right": round(float((1 - vote)[model].sum()), 1),
-        "only_vote_right": round(float(vote[~model].sum()), 1),
-        "n_accepted": int(accepted.sum()),
-        "accepted_right": int((final.argmax(1) == truth)[accepted].sum()),
-    }

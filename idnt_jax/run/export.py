@@ -13,7 +13,7 @@ from idnt_jax.report.tables import labels_table
 from idnt_jax.run.export_fields import with_saved_fields
 from idnt_jax.run.model_files import find_model, read_findings
 from idnt_jax.run.question_folders import find_questions
-from idnt_jax.storage.folders import Location
+from idnt_jax.storage.locations import Location
 
 _OURS = ("label", "confidence", "accepted", "expected_value")
 _WHOLE, _DECIMAL = r"0|-?[1-9]\d{0,14}", r"-?(0|[1-9]\d{0,8})(\.\d{1,17})?"

@@ -1,49 +1,151 @@
-"""The files of a run's folder."""
+"""Save a run, of one question or of several: all of it in one step, and losing nobody's work."""
 
-from collections.abc import Iterable, Sequence
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from etils import epath
 
-from idnt_jax.readers.tables.spreadsheet import write_csv
+from idnt_jax.errors import InputError
 from idnt_jax.report import facts, tables
-from idnt_jax.run.export_fields import write_fields
-from idnt_jax.run.model_files import write_findings, write_model
-from idnt_jax.run.path import Solution
-from idnt_jax.storage.folders import SUMMARY, TABLES, as_json
+from idnt_jax.report import questions as overview
+from idnt_jax.run.model_files import find_model
+from idnt_jax.run.own_files import FORMS, REPORT, RESULTS, write_tables
+from idnt_jax.run.question_folders import (
+    check_free,
+    check_kind,
+    find_questions,
+    folders_in,
+    holds_model,
+    question_of,
+    root_of,
+    skipped_in,
+)
+from idnt_jax.run.settled.files import read_ledger
+from idnt_jax.run.settled.handing_on import keeping
+from idnt_jax.run.solution import Solution, read_solution, write_solution
+from idnt_jax.storage.folders import SUMMARY, as_json, sole_writer, whole_folder
+from idnt_jax.storage.locations import Location, locate
 
 #: Of summary.json, which has its own: it has only ever gained keys.
 FORMAT_VERSION = 1
-REPORT, HISTORY = "report.html", "history.csv"
-#: What `Result.save` and `idnt correct` write.
-USUAL_FILES = (*(f"{name}.csv" for name in TABLES), REPORT, SUMMARY)
 
 
 def summary_of(solution: Solution) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION} | facts.facts(solution.findings) | solution.details
 
 
-def write_run(
-    folder: Path,
-    solution: Solution,
-    files: Iterable[str] = USUAL_FILES,
-    command: Sequence[str] = (),
+def summary_of_all(
+    asked: Mapping[str, Solution], skipped: Mapping[str, str], folders: Mapping[str, str]
+) -> dict[str, Any]:
+    """`folders` also has the resting questions."""
+    questions = {
+        question: {"folder": folders[question]} | overview.main_facts(summary_of(solution))
+        for question, solution in asked.items()
+    }
+    resting = {question: name for question, name in folders.items() if question not in asked}
+    parts = {"questions": questions, "skipped": dict(skipped), "resting": resting}
+    return {"format_version": FORMAT_VERSION} | parts
+
+
+def labels_of_all(asked: Mapping[str, Solution]) -> pd.DataFrame:
+    parts = [tables.labels_table(own.findings).assign(question=q) for q, own in asked.items()]
+    table = pd.concat(parts, ignore_index=True)
+    return table[["item", "question", *table.columns.drop(["item", "question"])]]
+
+
+def save_one(folder: Location, solution: Solution, overwrite: bool, fresh: bool) -> None:
+    """In the folder of one of several questions, this renews their overview too."""
+    with _replacing(folder, overwrite) as draft:
+        check_kind(folder, solution.findings.crowd.question, several=False)
+        if (question := question_of(folder)) is None:
+            draft.add("", solution, fresh)
+            return
+        solution = draft.add(locate(folder).name, solution, fresh)
+        try:
+            asked = {
+                other: solution if other == question else read_solution(find_model(path))
+                for other, path in (find_questions(draft.root) or {}).items()
+            }
+        except InputError as error:  # The run that was asked for is saved all the same.
+            message = f"labels.csv and {REPORT} in {draft.root} are out of date: {error}"
+            warnings.warn(message, stacklevel=2)
+            return
+        folders = folders_in(draft.root, {})
+        draft.add_overview(asked | {question: solution}, skipped_in(draft.root), folders)
+
+
+def save_several(
+    folder: Location,
+    asked: Mapping[str, Solution],
+    resting: Mapping[str, Solution],
+    skipped: Mapping[str, str],
+    wished: Mapping[str, str],
+    overwrite: bool,
+    fresh: bool,
 ) -> None:
-    """Write model/ and the named files into a scratch folder, which the caller puts in place."""
-    findings = solution.findings
-    (folder / "model").mkdir()
-    write_model(folder / "model", solution.model)
-    write_findings(folder / "model", findings, solution.details)
-    write_fields(folder / "model", findings.crowd)
-    for path in (folder / name for name in files):
-        if path.name == REPORT:
+    """`wished` names a folder for each question, asked or resting."""
+    with _replacing(folder, overwrite) as draft:
+        check_kind(folder, None, several=True)
+        root, folders = draft.root, folders_in(draft.root, wished)
+        for question, name in folders.items():
+            if question not in asked and question in resting:
+                draft.add(name, resting[question], fresh, is_resting=True)
+            elif question not in asked and holds_model(root / name):
+                own = read_solution(root / name / "model")
+                draft.add(name, own.afresh() if fresh else own, fresh, True)
+        saved = {q: draft.add(folders[q], solution, fresh) for q, solution in asked.items()}
+        draft.add_overview(saved, skipped, folders)
+
+
+@contextmanager
+def _replacing(folder: Location, overwrite: bool) -> Iterator[_Draft]:
+    with sole_writer(root_of(folder)) as root:
+        check_free(folder, overwrite)
+        with whole_folder(root, SUMMARY, obsolete := set[str]()) as scratch:
+            yield _Draft(root, scratch, obsolete)
+
+
+class _Draft:
+    """The run that will replace the one in `root`."""
+
+    def __init__(self, root: epath.Path, scratch: Path, obsolete: set[str]) -> None:
+        self.root, self._scratch, self._obsolete = root, scratch, obsolete
+
+    def add(self, name: str, solution: Solution, fresh: bool, is_resting: bool = False) -> Solution:
+        """Write one question into the folder `name`. Returns it as it was written."""
+        folder, earlier, findings = self._scratch / name, self.root / name, solution.findings
+        if not fresh and holds_model(earlier):
+            held = read_ledger(earlier / "model")
+            ledger, findings = keeping(held, solution.ledger, findings, earlier)
+            solution = replace(solution, ledger=ledger, findings=findings)
+        write_solution(folder / "model", solution)
+        kinds = [] if is_resting else [*RESULTS, *FORMS]
+        if findings.budget is None:
+            kinds = [kind for kind in kinds if kind not in ("orders", "forecast")]
+        if not is_resting:
             from idnt_jax.report.page import render_page
 
-            path.write_text(render_page(findings, command), "utf-8", "replace")
-        elif path.name == SUMMARY:
-            path.write_text(as_json(summary_of(solution)))
-        elif path.name == HISTORY:
-            write_csv(pd.DataFrame(list(findings.history)), path)
-        else:
-            write_csv(getattr(tables, f"{path.stem}_table")(findings), path)
+            page = render_page(findings, solution.command, among_questions=bool(name))
+            (folder / REPORT).write_text(page, "utf-8", "replace")
+            (folder / SUMMARY).write_text(as_json(summary_of(solution)))
+        own = {kind: getattr(tables, f"{kind}_table")(findings) for kind in kinds}
+        replaced = write_tables(folder, own, earlier, findings.crowd.sources)
+        self._obsolete |= {Path(name, file).as_posix() for file in replaced}
+        return solution
+
+    def add_overview(
+        self, asked: Mapping[str, Solution], skipped: Mapping[str, str], folders: Mapping[str, str]
+    ) -> None:
+        summary = summary_of_all(
+            asked, {q: a for q, a in skipped.items() if q not in asked}, folders
+        )
+        (self._scratch / REPORT).write_text(overview.render(summary), "utf-8", "replace")
+        (self._scratch / SUMMARY).write_text(as_json(summary))
+        write_tables(self._scratch, {"labels": labels_of_all(asked)}, self.root, ())

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.crowd import MISSING, TAKEN_BACK, WITHDRAWN, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers.features import Features, align_features, match_columns, read_features
 from idnt_jax.readers.gold import read_gold
 from idnt_jax.readers.ordering import with_order
+from idnt_jax.readers.tables.loading import is_path
 from idnt_jax.readers.text_join import join_texts
 from idnt_jax.readers.texts import read_texts
 from idnt_jax.run.model import Predictor
@@ -138,13 +139,15 @@ def gather(
     gold: Any,
     ordered: bool | Sequence[Any] = False,
     decisions: Any = None,
-) -> tuple[Crowd, Items, np.ndarray | None, np.ndarray | None]:
-    """The crowd, its items, and the user's gold and decisions as class codes, all in one order."""
+) -> tuple[Crowd, Items, np.ndarray]:
+    """The crowd, its items, and the user's gold and decisions as codes [2, N], all in one order."""
     gold, decisions = (_tables_in(given, crowd) for given in (gold, decisions))
+    files = (own for own in (source.features, source.texts, *gold, *decisions) if is_path(own))
+    sources = (*crowd.sources, *(str(Path(file).absolute()) for file in files))
     crowd, items = source.join(with_order(crowd, ordered))
     crowd, gold = _read_together(gold, crowd, "gold labels")
     crowd, decisions = _read_together(decisions, crowd, "decisions")
-    return crowd, items, gold, decisions
+    return replace(crowd, sources=sources), items, np.stack([gold, decisions])
 
 
 def _tables_in(given: Any, crowd: Crowd) -> list[Any]:
@@ -157,12 +160,12 @@ def _tables_in(given: Any, crowd: Crowd) -> list[Any]:
         # These go by position, and the join may reorder the items or add to them.
         codes = read_gold(given, crowd)[1]
         known = codes != MISSING
-        items, labels = crowd.items[known].tolist(), crowd.classes[codes[known]].tolist()
-        return [dict(zip(items, labels, strict=True))]
+        names = dict(enumerate(crowd.classes.tolist())) | {TAKEN_BACK: WITHDRAWN}
+        return [dict(zip(crowd.items[known].tolist(), map(names.get, codes[known]), strict=True))]
     return [given]
 
 
-def _read_together(tables: list[Any], crowd: Crowd, role: str) -> tuple[Crowd, np.ndarray | None]:
+def _read_together(tables: list[Any], crowd: Crowd, role: str) -> tuple[Crowd, np.ndarray]:
     together = np.full(crowd.n_items, MISSING, np.int32)
     for number, table in enumerate(tables, 1):
         crowd, codes = read_gold(table, crowd, item=crowd.item_column, role=role)
@@ -173,5 +176,5 @@ def _read_together(tables: list[Any], crowd: Crowd, role: str) -> tuple[Crowd, n
                 f"{name} contradicts the {role} before it on {counted(len(differing), 'item')} "
                 f"({examples(differing)}). Keep one label for each."
             )
-        together = np.maximum(together, codes)
-    return crowd, together if tables else None
+        together = np.where(codes == MISSING, together, codes)
+    return crowd, together

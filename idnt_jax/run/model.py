@@ -106,7 +106,7 @@ class Model:
             record = record._replace(counts=record.counts._replace(cells=None))
         as_recorded = replace(crowd, annotator=codes[crowd.annotator])
         record, repeats = record.without(as_recorded)
-        problem = _recalling(replace(problem, crowd=everyone), repeats)
+        problem = replace(problem, crowd=everyone)
 
         # The first E step sees the record alone. The batch's counts then add to it, and its
         # classes may come in other proportions than the run's did.
@@ -125,7 +125,7 @@ class Model:
         if problem.features is None:
             # What the record itself says of sole labels is no news, and would only harden it.
             belief = belief * np.minimum(beliefs.votes.say, 1)[:, None]
-        batch = Batch.of(as_recorded, belief, problem.known, problem.sampled, repeats.fitted)
+        batch = Batch.of(as_recorded, belief, repeats.fitted)
         return replace(
             fit,
             log_transition=None,
@@ -133,13 +133,6 @@ class Model:
             record=record.plus(batch),
             notes=_notes_on(repeats, problem.features is not None or self.calibrated),
         )
-
-
-def _recalling(problem: Problem, repeats: Repeats) -> Problem:
-    """Classes that were given with the same items before go on teaching the model."""
-    now = problem.known != MISSING
-    sampled = np.where(now, problem.sampled is not None and problem.sampled, repeats.sampled)
-    return replace(problem, gold=np.where(now, problem.known, repeats.known), sampled=sampled)
 
 
 def _notes_on(repeats: Repeats, learnt_more: bool) -> tuple[str, ...]:

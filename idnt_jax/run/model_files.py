@@ -20,15 +20,17 @@ from idnt_jax.methods.record import Batch, Record
 from idnt_jax.run import networks
 from idnt_jax.run.export_fields import with_saved_fields
 from idnt_jax.run.model import Model, Predictor
-from idnt_jax.run.question_folders import find_questions
+from idnt_jax.run.question_folders import find_questions, root_of
 from idnt_jax.storage.archive import read_archive, write_archive
-from idnt_jax.storage.folders import Location, locate
+from idnt_jax.storage.folders import made_whole
+from idnt_jax.storage.locations import Location
 from idnt_jax.training.inputs import Scaler
 
 
 def find_model(run: Location) -> epath.Path:
     """A run's model/ folder, given either."""
-    root = locate(run)
+    made_whole(root_of(run))
+    root = made_whole(run)
     for folder in (root / "model", root):
         if (folder / "model.json").exists():
             return folder
@@ -102,7 +104,7 @@ def with_record(model: Model, findings: Findings) -> Model:
     if model.record or any("come from a saved model" in note for note in findings.notes):
         return model
     own = findings.log_posterior if findings.undiscounted is None else findings.undiscounted
-    batch = Batch.of(findings.crowd, np.exp(own), findings.gold, findings.is_sampled, fitted=True)
+    batch = Batch.of(findings.crowd, np.exp(own), fitted=True)
     return replace(model, record=Record(model.annotators, model.counts, (batch,)))
 
 
@@ -115,7 +117,9 @@ def _outline_record(record: Record) -> dict[str, Any]:
 
 
 def _build_record(saved: dict[str, Any]) -> Record:
-    batches = tuple(Batch(**batch) for batch in saved["batches"])
+    batches = tuple(
+        Batch._make(batch[name] for name in Batch._fields) for batch in saved["batches"]
+    )
     return Record(_names(saved["annotators"]), Counts(**saved["counts"]), batches)
 
 
@@ -175,13 +179,13 @@ _CROWD_NAMES = ("items", "annotators", "classes")
 _CROWD_CODES = ("item", "annotator", "label", "gold", "scale")
 _AS_THEY_ARE = ("log_posterior", "gold", "method", "seed", "calibrated", "bounds", "texts")
 _SINCE_2 = ("gold_check", "undiscounted", "decided", "budget", "capacity")
+_SINCE_3 = ("settled", "audited", "accuracy_interval")
+_PLAIN = (*_AS_THEY_ARE, *_SINCE_2, *_SINCE_3)
 
 
 def write_findings(folder: Path, findings: Findings, details: dict[str, Any]) -> None:
     crowd = findings.crowd
-    content = {
-        name: getattr(findings, name) for name in (*_AS_THEY_ARE, *_SINCE_2, "history", "notes")
-    } | {
+    content = {name: getattr(findings, name) for name in (*_PLAIN, "history", "notes")} | {
         "crowd": {name: getattr(crowd, name) for name in (*_CROWD_NAMES, *_CROWD_CODES, "notes")},
         "threshold": findings.threshold if np.isfinite(findings.threshold) else None,
         "guarantee": findings.guarantee and asdict(findings.guarantee),
@@ -201,7 +205,7 @@ def read_findings(folder: epath.Path) -> tuple[Findings, dict[str, Any]]:
         notes=tuple(saved["notes"]),
         guarantee=saved["guarantee"] and Guarantee(**saved["guarantee"]),
         images=saved["images"] and [Path(path) for path in saved["images"]],
-        **{name: saved[name] for name in (*_AS_THEY_ARE, *_SINCE_2) if name in saved},
+        **{name: saved[name] for name in _PLAIN if name in saved},
     )
     return findings, saved["details"]
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import jax
 import numpy as np
 
 from idnt_jax.core.counts import expected_counts
 from idnt_jax.crowd import MISSING
-from idnt_jax.findings.findings import Findings
 from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.cross_fitted.votes import with_cells
 from idnt_jax.methods.dependence import measure_dependence
@@ -23,18 +21,12 @@ from idnt_jax.readers.ordering import scale_note
 from idnt_jax.run.environment import describe_environment
 from idnt_jax.run.model import Model, Predictor
 from idnt_jax.run.posing import Task
+from idnt_jax.run.solution import Solution
 from idnt_jax.training.journal import Journal
 from idnt_jax.training.loop import Callback, Trainer
 
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """All that a run's folder holds."""
-
-    findings: Findings
-    model: Model
-    #: What the method chose, and the versions and devices that it ran on.
-    details: dict[str, Any]
+#: Gold on less than this share of the items cannot move the annotators' counts.
+TELLING_GOLD = 1e-3
 
 
 def solve(
@@ -53,12 +45,23 @@ def solve(
     if decision is not task.decision:
         # The journal holds the first fit, which a resumed run needs to come to this point again.
         return solve(task.under(decision), name, method, None, progress, callback)
+
+    def posteriors(own: Fit) -> list[np.ndarray]:
+        raw = own.log_posterior if own.undiscounted is None else own.undiscounted
+        return [own.log_posterior[back], raw[back]]
+
+    def unaided(rows: np.ndarray) -> list[np.ndarray]:
+        return posteriors(method(task.without_gold_of(rows), Trainer(problem.seed)))
+
+    # Networks are not trained again. They, and the last counts, are made without an item's fold.
+    refits = problem.features is None and (problem.known != MISSING).mean() >= TELLING_GOLD
     notes = () if saved else (*_cautions(problem, fit), *scale_note(task.crowd))
     findings, reweighing = decision.apply(
         task.crowd,
         fit.log_posterior[back],
         None if fit.undiscounted is None else fit.undiscounted[back],
         saved.reweighing if saved else None,
+        unaided if refits else None,
         method=name,
         seed=problem.seed,
         history=tuple(trainer.history),
@@ -72,7 +75,8 @@ def solve(
     model = replace(saved, record=fit.record) if saved else _model_of(task, fit, reweighing)
     if saved and findings.calibrated and not saved.calibrated:
         model = replace(model, reweighing=reweighing, calibrated=True)
-    return Solution(findings, model, {"method_facts": fit.facts} | describe_environment()), fit
+    details = {"method_facts": fit.facts} | describe_environment()
+    return Solution(findings, model, details, task.ledger), fit
 
 
 def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
@@ -92,7 +96,7 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         counts = expected_counts(posterior, *codes, crowd.n_annotators, with_cells(crowd))
         belief, dependence = posterior, measure_dependence(problem.crowd)
     counts = jax.device_get(counts)
-    batch = Batch.of(problem.crowd, belief, problem.known, problem.sampled, fitted=True)
+    batch = Batch.of(problem.crowd, belief, fitted=True)
     return Model(
         crowd.classes,
         crowd.annotators,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import flax.linen as nn
 import numpy as np
@@ -15,6 +15,7 @@ from idnt_jax.methods.sizes import MAX_NUMBERS
 from idnt_jax.run.decision import Decision
 from idnt_jax.run.items import Items
 from idnt_jax.run.model import Model
+from idnt_jax.run.settled.ledger import Ledger
 from idnt_jax.training.inputs import Inputs
 
 #: A classifier needs items both to train on and to hold out.
@@ -33,6 +34,7 @@ class Task:
     order: np.ndarray
     #: The saved model, if the crowd is a new batch for it.
     saved: Model | None = None
+    ledger: Ledger = field(default_factory=Ledger)
 
     @classmethod
     def of(cls, problem: Problem, items: Items) -> Task:
@@ -46,6 +48,11 @@ class Task:
         sampled = decision.sampled[self.order] & (gold != MISSING)
         problem = replace(self.problem, gold=gold, sampled=sampled)
         return replace(self, problem=problem, decision=decision)
+
+    def without_gold_of(self, rows: np.ndarray) -> Problem:
+        """The problem as if the classes of these items, in the user's order, were not given."""
+        gold = np.where(np.isin(self.order, rows), MISSING, self.problem.known)
+        return replace(self.problem, gold=gold, sampled=(gold != MISSING) & self.problem.sampled)  # type: ignore[operator]
 
 
 def check_crowd(crowd: Crowd, has_features: bool) -> None:
@@ -76,6 +83,7 @@ def pose(
     backbone: nn.Module | None = None,
     saved: Model | None = None,
     settings: Settings | None = None,
+    ledger: Ledger | None = None,
 ) -> Task:
     """Sort the items by id, so that the order of a file's rows changes nothing, and scale them."""
     ids = crowd.items
@@ -93,4 +101,4 @@ def pose(
         backbone = SmallCNN()
     settings = settings or Settings.for_size(crowd.n_items)
     problem = Problem(crowd.take(order), inputs, backbone, settings, seed)
-    return Task(problem, crowd, items, decision, order, saved).under(decision)
+    return Task(problem, crowd, items, decision, order, saved, ledger or Ledger()).under(decision)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import os
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,22 +18,20 @@ from idnt_jax.readers.annotations import read_questions
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.ordering import orders_by_question
 from idnt_jax.readers.tables.loading import is_path, open_source
-from idnt_jax.readers.tables.spreadsheet import write_csv
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.report import questions as overview
 from idnt_jax.run.api import fit, load
-from idnt_jax.run.folder import FORMAT_VERSION, REPORT
-from idnt_jax.run.question_folders import check_no_single_run, find_questions, folder_names
-from idnt_jax.run.result import Result
-from idnt_jax.storage.folders import (
-    SUMMARY,
-    Location,
-    as_json,
-    check_destination,
-    locate,
-    whole_files,
-    whole_folder,
+from idnt_jax.run.folder import labels_of_all, save_several, summary_of_all
+from idnt_jax.run.question_folders import (
+    find_questions,
+    folder_names,
+    holds_model,
+    question_of,
+    skipped_in,
 )
+from idnt_jax.run.result import Result
+from idnt_jax.run.solution import Solution
+from idnt_jax.storage.locations import Location, locate
 from idnt_jax.training.hosts import is_first_host
 from idnt_jax.wording import examples, shown
 
@@ -45,8 +41,17 @@ _PER_QUESTION = ("gold", "decisions")
 class Results(Mapping[str, Result]):
     """A `Result` for each question. `skipped` holds the one answer that each other question got."""
 
-    def __init__(self, results: Mapping[str, Result], skipped: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        results: Mapping[str, Result],
+        skipped: Mapping[str, str],
+        resting: Mapping[str, Result] | None = None,
+        folders: Mapping[str, str] | None = None,
+    ) -> None:
         self._results, self.skipped = dict(results), dict(skipped)
+        #: The questions that earlier batches asked, and this one did not.
+        self._resting = dict(resting or {})
+        self._folders = folder_names((*results, *self._resting), folders)
 
     def __getitem__(self, question: str) -> Result:
         return self._results[question]
@@ -60,30 +65,26 @@ class Results(Mapping[str, Result]):
     @property
     def labels(self) -> pd.DataFrame:
         """Every question's `Result.labels`, with a column `question`."""
-        table = pd.concat([r.labels.assign(question=q) for q, r in self.items()], ignore_index=True)
-        return table[["item", "question", *table.columns.drop(["item", "question"])]]
+        return labels_of_all(_solutions(self))
 
     @property
     def summary(self) -> dict[str, Any]:
         """The main facts of each question, as in summary.json."""
-        folders = folder_names(self)
-        questions = {
-            q: {"folder": folders[q]} | overview.main_facts(r.summary) for q, r in self.items()
-        }
-        return {"format_version": FORMAT_VERSION, "questions": questions, "skipped": self.skipped}
+        return summary_of_all(_solutions(self), self.skipped, self._folders)
 
     def correct(self, source: Any, features: Any = None, **options: Any) -> Results:
-        """`Result.correct` for each question of a new batch."""
-        crowds = _read(source)
-        if unknown := [question for question in crowds if question not in (*self, *self.skipped)]:
+        """`Result.correct` for each question of a new batch. The others wait for a later one."""
+        crowds, models = _read(source), self._results | self._resting
+        known = {question: crowd for question, crowd in crowds.items() if question in models}
+        unfitted = {question: crowd for question, crowd in crowds.items() if question not in known}
+        skipped = _unanimous(unfitted)
+        varied = [question for question in unfitted if question not in skipped]
+        if unknown := [question for question in varied if question not in self.skipped]:
             raise InputError(
-                f"The model has no question {examples(unknown)}, only {examples(self, 12)}. "
+                f"The model has no question {examples(unknown)}, only {examples(models, 12)}. "
                 "If this batch's answers are tags, say so with --tags."
             )
-        known = {question: crowd for question, crowd in crowds.items() if question in self}
-        unfitted = {question: crowd for question, crowd in crowds.items() if question not in self}
-        skipped = _unanimous(unfitted)
-        if varied := [question for question in unfitted if question not in skipped]:
+        if varied:
             raise InputError(
                 f"The model was not fitted for {examples(varied)}, where all answers were alike. "
                 "In this batch they differ. Fit a new model, or choose a question with --label."
@@ -91,22 +92,17 @@ class Results(Mapping[str, Result]):
         if not known:
             raise InputError(f"The batch answers none of the model's questions ({examples(self)}).")
         options["features"] = features
-        results = _each(known, options, lambda q, own: self[q].correct(crowds[q], **own), crowds)
-        return Results(results, skipped)
+        results = _each(known, options, lambda q, own: models[q].correct(crowds[q], **own), crowds)
+        resting = {question: own for question, own in models.items() if question not in results}
+        if options.get("fresh"):
+            resting = {q: Result._of(own._solution.afresh()) for q, own in resting.items()}
+        return Results(results, skipped, resting, self._folders)
 
-    def save(self, folder: Location, overwrite: bool = False) -> None:
+    def save(self, folder: Location, overwrite: bool = False, fresh: bool = False) -> None:
         """Write a run for each question, and report.html, summary.json and labels.csv for all."""
-        if not is_first_host():
-            return
-        check_destination(folder, SUMMARY, overwrite)
-        check_no_single_run(folder)
-        root, summary = locate(folder), self.summary
-        # An earlier run's folders are replaced one by one, since each may hold the user's work.
-        replacing = (root / SUMMARY).exists()
-        with (whole_files if replacing else whole_folder)(folder, SUMMARY) as scratch:
-            for question, own in summary["questions"].items():
-                self[question].save((root if replacing else scratch) / own["folder"], overwrite)
-            _write_overview(scratch, self.labels, summary)
+        if is_first_host():
+            asked, resting = _solutions(self), _solutions(self._resting)
+            save_several(folder, asked, resting, self.skipped, self._folders, overwrite, fresh)
 
     def __repr__(self) -> str:
         return "\n".join(overview.plain_words(self.summary))
@@ -154,25 +150,15 @@ def load_questions(folder: Location) -> Results:
     """
     if not (folders := find_questions(folder)):
         raise InputError(f"{folder} holds no run of several questions.")
-    skipped = json.loads((locate(folder) / SUMMARY).read_text()).get("skipped", {})
-    return Results({question: load(own) for question, own in folders.items()}, skipped)
+    everyone = find_questions(folder, resting=True) or {}
+    resting = {q: load(own) for q, own in everyone.items() if q not in folders and holds_model(own)}
+    names = {question: own.name for question, own in everyone.items()}
+    results = {question: load(own) for question, own in folders.items()}
+    return Results(results, skipped_in(folder), resting, names)
 
 
-def renew_overview(folder: Location) -> None:
-    """Bring the files beside the questions' folders up to date, after one was run again."""
-    try:
-        results = load_questions(folder)
-    except InputError as error:  # The run that was asked for is saved, and stands.
-        warnings.warn(f"labels.csv and {REPORT} in {folder} are out of date: {error}", stacklevel=2)
-        return
-    with whole_files(folder, SUMMARY) as scratch:
-        _write_overview(scratch, results.labels, results.summary)
-
-
-def _write_overview(folder: Path, labels: pd.DataFrame, summary: dict[str, Any]) -> None:
-    write_csv(labels, folder / "labels.csv")
-    (folder / REPORT).write_text(overview.render(summary), "utf-8", "replace")
-    (folder / SUMMARY).write_text(as_json(summary))
+def _solutions(results: Mapping[str, Result]) -> dict[str, Solution]:
+    return {question: result._solution for question, result in results.items()}
 
 
 def _unanimous(crowds: Mapping[str, Crowd]) -> dict[str, str]:
@@ -223,27 +209,33 @@ def by_question(given: Any, crowds: Mapping[str, Crowd]) -> Mapping[str, Any]:
     if isinstance(given, Mapping) and set(given) <= set(crowds):
         return given
     shares: dict[str, list[Any]] = {}
-    folders = {folder: question for question, folder in folder_names(crowds).items()}
     for source in given if isinstance(given, list | tuple) else [given]:
         source = Path(os.fspath(source)) if is_path(source) else source
-        for question in _questions_in(source, crowds, folders):
+        for question in _questions_in(source, crowds):
             shares.setdefault(question, []).append(source)
     return shares
 
 
-def _questions_in(
-    source: Any, crowds: Mapping[str, Crowd], folders: dict[str, str]
-) -> Sequence[str]:
+def _owner(folder: Path, crowds: Mapping[str, Crowd]) -> str | None:
+    """The question whose folder this is, or else the only one that it could be named after."""
+    named = [question for question in crowds if folder_names([question])[question] == folder.name]
+    return question_of(folder) or (named[0] if len(named) == 1 else None)
+
+
+def _questions_in(source: Any, crowds: Mapping[str, Crowd]) -> Sequence[str]:
     table = open_source(source, Options("gold"))
     if not isinstance(table, Table):
         raise InputError(
             "With several questions, give gold labels as a table or a dict by question."
         )
-    folder = source.absolute().parent.name if is_path(source) else None
-    if folder in folders and not any(
-        gold_questions.names_question(table, c) for c in crowds.values()
-    ):
-        return [folders[folder]]  # Such as a filled audit.csv.
+    owner = _owner(source.absolute().parent, crowds) if is_path(source) else None
+    if owner and not any(gold_questions.names_question(table, c) for c in crowds.values()):
+        if owner not in crowds:
+            raise InputError(
+                f"{table.source} is in the folder of the question {shown(owner)}, which these "
+                "annotations do not answer."
+            )
+        return [owner]  # Such as a filled audit.csv.
     shares = {
         question: gold_questions.of_question(table, crowd) for question, crowd in crowds.items()
     }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,21 +10,24 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import pandas as pd
 
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import UNEVEN_CLASSES, cautions
 from idnt_jax.readers.annotations import read_annotations
 from idnt_jax.report import facts, tables
 from idnt_jax.run.decision import Decision, check_acceptance, check_budget
-from idnt_jax.run.folder import summary_of, write_run
-from idnt_jax.run.forms import write_forms
+from idnt_jax.run.folder import save_one, summary_of
 from idnt_jax.run.items import ItemSource, gather
 from idnt_jax.run.model import Model
-from idnt_jax.run.path import Solution, solve
+from idnt_jax.run.path import solve
 from idnt_jax.run.posing import pose
 from idnt_jax.run.prediction import classify, predictions_table
+from idnt_jax.run.settled.files import ledger_in
+from idnt_jax.run.settled.handing_on import carried
+from idnt_jax.run.solution import Solution
 from idnt_jax.run.transitions import answers_by_item, transitions
-from idnt_jax.storage.folders import SUMMARY, Location, check_destination, locate, whole_folder
+from idnt_jax.storage.locations import Location
 from idnt_jax.training.hosts import is_first_host
 
 if TYPE_CHECKING:
@@ -46,12 +48,15 @@ class Result:
         5
     """
 
-    #: The words of the command that made the run, for the report to show.
-    _command: Sequence[str] = ()
-
     def __init__(self, findings: Findings, model: Model, details: dict[str, Any]) -> None:
         self._findings, self._model = findings, model
         self._solution = Solution(findings, model, details)
+
+    @classmethod
+    def _of(cls, solution: Solution) -> Result:
+        result = cls(solution.findings, solution.model, solution.details)
+        result._solution = solution
+        return result
 
     @cached_property
     def labels(self) -> pd.DataFrame:
@@ -109,7 +114,7 @@ class Result:
         notes = tuple(note for note in self._findings.notes if note != UNEVEN_CLASSES)
         notes += cautions(self._findings) if budget else ()
         findings = replace(self._findings, budget=budget, capacity=capacity, notes=notes)
-        return Result(findings, self._model, self._solution.details)
+        return Result._of(replace(self._solution, findings=findings))
 
     @cached_property
     def orders(self) -> pd.DataFrame:
@@ -239,10 +244,13 @@ class Result:
         decisions: Any = None,
         budget: int | None = None,
         capacity: int | None = None,
+        earlier: Location | None = None,
+        fresh: bool = False,
     ) -> Result:
         """Correct a new batch of annotations without retraining. New annotators are welcome.
 
-        The result carries the annotators' records forward, so use it for the batch after.
+        The result carries the annotators' records forward, so use it for the batch after. This
+        run's gold labels and decisions carry over too, unless `fresh`.
 
         Example:
             >>> answers = np.array([[0, 0, 1, -1, 0], [2, 2, -1, 2, 2]])
@@ -251,30 +259,46 @@ class Result:
         """
         check_acceptance(threshold, target_precision)
         check_budget(budget, capacity)
-        model, earlier = self._model, self._findings
+        model, before = self._model, self._findings
         source = ItemSource(features, texts, images, encoder, predictor=model.predictor)
         predictor = model.required_predictor() if source.kind else None
         crowd = model.in_own_classes(read_annotations(crowd))
-        crowd, items, gold, decisions = gather(crowd, source, gold, decisions=decisions)
-        notes = ["These labels come from a saved model, which was not retrained."]
+        crowd, items, given = gather(crowd, source, gold, decisions=decisions)
+        held = ledger_in(earlier, crowd.question), None if fresh else self._solution.ledger
+        ledger, kept = carried(crowd, items.texts, given, *held)
+        notes = ["These labels come from a saved model, which was not retrained.", *kept]
         if model.predictor and not predictor:
             notes.append("No features were given, so the model's classifier was not used.")
-        if threshold is None and target_precision is None and earlier.threshold < np.inf:
-            threshold = earlier.threshold
-            if earlier.guarantee:
+        if threshold is None and target_precision is None and before.threshold < np.inf:
+            threshold = before.threshold
+            if before.guarantee:
                 notes.append("The saved threshold is used, but its guarantee does not carry over.")
+        (gold, decisions), seed = ledger.codes(crowd), before.seed
         rules = "", threshold, target_precision, True
-        decision = Decision.plan(crowd, gold, *rules, decisions, earlier.seed)
-        decision = replace(decision, notes=(*notes, *decision.notes))
-        task = pose(crowd, source.encoded(items, progress), decision, earlier.seed, saved=model)
-        solution, _ = solve(task, earlier.method, model.correct)
-        result = Result(solution.findings, solution.model, self._solution.details)
-        return result.with_budget(budget, capacity)
+        decision = Decision.plan(crowd, gold, *rules, decisions, seed, ledger.cohort_of(crowd))
+        spent = self._has_learnt(crowd, items.texts, bool(predictor), target_precision is not None)
+        decision = replace(decision, notes=(*notes, *decision.notes), spent=spent)
+        items = source.encoded(items, progress)
+        task = pose(crowd, items, decision, seed, saved=model, ledger=ledger)
+        solution = replace(
+            solve(task, before.method, model.correct)[0], details=self._solution.details
+        )
+        return Result._of(solution).with_budget(budget, capacity)
 
-    def save(self, folder: Location, overwrite: bool = False) -> None:
+    def _has_learnt(self, crowd: Crowd, texts: Any, classifies: bool, guarantees: bool) -> Any:
+        """Marks the gold items [N] that shaped a part of the model which is not fitted again."""
+        ledger, record = self._solution.ledger, self._model.record
+        by_classifier = classifies and record is not None and record.was_fitted_on(crowd.items)
+        learnt = by_classifier | (guarantees and self._model.calibrated)
+        if not np.any(learnt) or not ledger.is_about(crowd, texts):
+            return False
+        return learnt & (ledger.codes(crowd)[0] != MISSING)
+
+    def save(self, folder: Location, overwrite: bool = False, fresh: bool = False) -> None:
         """Write the tables, summary.json, report.html and model/: all of them, or nothing.
 
-        `overwrite` replaces a run, and keeps the files that you have added to it or filled in.
+        `overwrite` replaces a run, and keeps the files that you have added to it or filled in. It
+        keeps that run's gold labels and decisions too, unless `fresh`.
 
         Example:
             >>> import os
@@ -282,13 +306,8 @@ class Result:
             >>> os.path.exists("run/labels.csv")
             True
         """
-        if not is_first_host():
-            return
-        check_destination(folder, SUMMARY, overwrite)
-        with whole_folder(folder, SUMMARY, obsolete := set()) as scratch:
-            write_run(scratch, self._solution, command=self._command)
-            # Last, so that an audit which was saved in the meantime is seen to be filled.
-            obsolete |= write_forms(scratch, self._findings, locate(folder))
+        if is_first_host():
+            save_one(folder, self._solution, overwrite, fresh)
 
     def __repr__(self) -> str:
         return "\n".join([*facts.plain_words(self._findings), *facts.all_notes(self._findings)])

@@ -9,7 +9,8 @@ from flax import traverse_util
 
 from idnt_jax.errors import IdntError, InputError
 from idnt_jax.storage import folders
-from idnt_jax.storage.folders import METRICS, Location, as_json, is_remote, locate, remove
+from idnt_jax.storage.folders import METRICS, as_json
+from idnt_jax.storage.locations import Location, is_remote, locate, remove
 from idnt_jax.training.checkpoints import Checkpoints
 from idnt_jax.training.hosts import on_first_host, require_agreement
 from idnt_jax.training.journal import Journal
@@ -58,16 +59,16 @@ def claim(folder: Location, config: dict[str, Any], remedy: str) -> None:
     """Record the configuration, unless another run has taken the folder meanwhile."""
     check_config(folder, config, remedy)
     if not _holds_work(locate(folder)):
-        with folders.whole_files(folder, CONFIG) as scratch:
+        with folders.whole_file(locate(folder) / CONFIG) as scratch:
             content = {"format_version": FORMAT_VERSION, "config": config}
-            (scratch / CONFIG).write_text(as_json(content))
+            scratch.write_text(as_json(content))
 
 
 def discard_checkpoints(folder: Location) -> None:
     """Delete what `open_journal` put in a folder, and the folder if that empties it."""
     root = locate(folder)
     # The configuration goes last: without it, what a kill leaves here would pass for the user's.
-    for path in (root / CHECKPOINTS, folders.scratch_of(root, CONFIG), root / CONFIG):
+    for path in (root / CHECKPOINTS, *folders.strays_in(root), root / CONFIG):
         remove(path)
     if not is_remote(root):
         with suppress(OSError):

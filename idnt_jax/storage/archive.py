@@ -14,7 +14,7 @@ from etils import epath
 from idnt_jax.errors import InputError
 from idnt_jax.storage.outline import put_together, take_apart
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 #: Stands in the place of a JSON file's own checksum while that is computed.
 BLANK = b"--------"
 
@@ -47,6 +47,10 @@ def read_archive(folder: epath.Path, name: str, owner: str | None = None) -> dic
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             tree = put_together(content["tree"], arrays, tagged=version > 1)
     return tree | {"format_version": version}  # type: ignore[no-any-return]
+
+
+def format_version(folder: epath.Path, name: str) -> int:
+    return int(_read_json(folder / f"{name}.json")["format_version"])
 
 
 def _read_json(path: epath.Path) -> dict[str, Any]:

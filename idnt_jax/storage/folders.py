@@ -1,45 +1,31 @@
-"""Write outputs whole or not at all, and never over something unasked."""
+"""Write outputs whole or not at all, one writer at a time, and never over something unasked."""
 
+import ctypes
+import hashlib
 import json
 import os
 import shutil
+import sys
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+import uuid
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from etils import epath
+from filelock import FileLock, Timeout
 
 from idnt_jax.errors import IdntError, InputError
-
-Location = str | os.PathLike[str]
+from idnt_jax.storage.locations import Location, files_under, is_remote, locate, remove, transfer
 
 #: The file by which a finished `idnt correct` is known.
 SUMMARY = "summary.json"
-TABLES = ("labels", "probabilities", "annotators", "review")
 #: The same for an experiment.
 METRICS = "metrics.json"
 UNFINISHED = ".unfinished"
-SCHEMES = ("gs://", "s3://", "az://")
-
-
-def is_remote(path: Location) -> bool:
-    return "://" in os.fspath(path)
-
-
-def locate(path: Location) -> epath.Path:
-    """An absolute local path, or a URL such as gs://bucket/run."""
-    if is_remote(path) and not os.fspath(path).startswith(SCHEMES):
-        raise InputError(f"{path} is neither a local path nor in a bucket, as gs://bucket/run is.")
-    return epath.Path(os.fspath(path) if is_remote(path) else Path(path).expanduser().resolve())
-
-
-def remove(path: epath.Path) -> None:
-    if path.is_dir():
-        path.rmtree()
-    elif path.exists():
-        path.unlink()
+#: In a folder that is filled in place: where the new files wait, and the sign that all are there.
+_WRITING, _PLAN = ".idnt.writing", "plan.json"
 
 
 def as_json(content: Any) -> str:
@@ -49,11 +35,6 @@ def as_json(content: Any) -> str:
 def holds_files(folder: epath.Path) -> bool:
     """Whether it has any but the hidden ones that systems, and runs under way, leave in folders."""
     return any(not e.name.startswith(".") and e.name != "lost+found" for e in folder.iterdir())
-
-
-def scratch_of(folder: epath.Path, marker: str) -> epath.Path:
-    """Where `whole_files` works. While it exists, what is in `folder` is not yet a result."""
-    return folder / f".{marker}.writing"
 
 
 def unfinished_folder(out: Location) -> epath.Path:
@@ -75,8 +56,7 @@ def check_writable(folder: Location) -> None:
 
 def check_destination(folder: Location, marker: str, overwrite: bool) -> None:
     """Refuse a folder that is in use. `marker` is the file by which a finished run is known."""
-    target = locate(folder)
-    _undo_half_swap(target)
+    target = made_whole(folder)
     check_writable(folder)
     if (target / marker).exists() and '"format_version"' in _start_of(target / marker):
         if not overwrite:
@@ -84,7 +64,7 @@ def check_destination(folder: Location, marker: str, overwrite: bool) -> None:
                 f"{folder} already holds a run. Choose another folder, or replace the run with "
                 "--overwrite (in Python, overwrite=True)."
             )
-    elif target.exists() and holds_files(target) and not scratch_of(target, marker).exists():
+    elif target.exists() and holds_files(target):
         raise InputError(f"{folder} holds other files and no run. Choose a new or empty folder.")
 
 
@@ -93,109 +73,161 @@ def _start_of(path: epath.Path) -> str:
         return str(file.read(200))
 
 
-def check_inputs_survive(inputs: Iterable[Location | None], outputs: Iterable[Location]) -> None:
-    """Refuse to write over a file that the same command reads."""
-    replaced = {locate(path) for path in outputs}
-    for path in inputs:
-        if path is not None and replaced & {locate(path), *locate(path).parents}:
-            raise InputError(
-                f"{path} is an input, and the results would replace it. Choose another --out."
-            )
-
-
 @contextmanager
-def whole_folder(folder: Location, marker: str, obsolete: Collection[str] = ()) -> Iterator[Path]:
-    """Yield a scratch folder that becomes `folder` in one step, keeping the user's own files.
+def sole_writer(folder: Location) -> Iterator[epath.Path]:
+    """Wait until nobody else writes the folder, and finish what a killed writer had committed.
 
-    Those are all that it does not replace, and that are not `obsolete` by the time that it is full.
+    The system frees the lock when its process ends. A thread that holds it may take it again.
     """
     target = locate(folder)
-    # A shell that is in the folder would be left in a deleted one.
-    if _is_fixed(target) or Path.cwd().resolve().is_relative_to(target):
-        with whole_files(folder, marker, obsolete) as scratch:
-            yield scratch
-        return
-    _undo_half_swap(target)
-    with _reported(target), _fresh(_beside(target, "writing")) as scratch:
-        yield scratch
-        _flush(scratch)
-        if not target.exists():
-            scratch.rename(target)
-            return
-        for entry in Path(target).iterdir():
-            replaced = entry.name in obsolete or (scratch / entry.name).exists()
-            if not replaced and entry != Path(scratch_of(target, marker)):
-                _keep(entry, scratch / entry.name)
-        shutil.copymode(target, scratch)
-        old = _beside(target, "replaced")
-        shutil.rmtree(old, ignore_errors=True)
-        try:
-            Path(target).rename(old)
-            scratch.rename(target)
-        finally:
-            _undo_half_swap(target)
-        # Renamed first, so that a half-deleted run can never be put back.
-        old.rename(scratch)
+    check_writable(folder)
+    lock = FileLock(_lock_of(target), is_singleton=True)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another command to finish with {folder}.", file=sys.stderr, flush=True)
+        lock.acquire()
+    try:
+        if lock.lock_counter == 1:
+            with _reported(target):
+                _finish(target)
+        yield target
+    finally:
+        if lock.lock_counter == 1:
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
+        lock.release()
+
+
+def made_whole(folder: Location) -> epath.Path:
+    """The folder, for reading, once no write is half done in it."""
+    target = locate(folder)
+    if (target / _WRITING / _PLAN).exists() or _is_set_aside(target):
+        with sole_writer(target):
+            pass
+    return target
 
 
 @contextmanager
-def whole_files(folder: Location, marker: str, obsolete: Collection[str] = ()) -> Iterator[Path]:
-    """Yield a scratch folder whose entries then move into `folder`, each whole, `marker` last."""
-    target = locate(folder)
-    sign = scratch_of(target, marker)
-    place = Path(tempfile.mkdtemp()) if is_remote(target) else Path(sign, "new")
-    # The sign outlives a write that stops among the moves, so the next knows the files for ours.
-    mixed = sign.exists()
-    try:
-        with _reported(target), _fresh(place) as scratch:
+def whole_folder(
+    folder: Location, marker: str, obsolete: Collection[str] = (), in_place: bool = False
+) -> Iterator[Path]:
+    """Yield a scratch folder whose files then enter `folder`, all of them or none.
+
+    Files that they do not replace are kept, unless `obsolete` has their paths by then. The folder
+    is swapped in one step if it can be. Otherwise it lacks `marker` until the last file is in.
+    """
+    with sole_writer(folder) as target, _reported(target):
+        # A shell that is in the folder would be left in a deleted one.
+        in_place = in_place or _is_fixed(target) or Path.cwd().resolve().is_relative_to(target)
+        if is_remote(target):
+            place = Path(tempfile.mkdtemp())
+        else:
+            place = Path(target, ".idnt.new") if _is_fixed(target) else _beside(target, "writing")
+        with _fresh(place):
+            (scratch := place / "new").mkdir()
             yield scratch
             _flush(scratch)
-            entries = sorted(scratch.iterdir(), key=lambda entry: entry.name == marker)
-            if len(entries) > 1:
-                mixed = True
-                if is_remote(target):
-                    sign.write_text("")
-                for name in (marker, *obsolete):
-                    remove(target / name)
-            for entry in entries:
-                if entry.is_dir():
-                    remove(target / entry.name)
-                if is_remote(target):
-                    transfer(epath.Path(entry), target / entry.name)
-                else:
-                    entry.replace(target / entry.name)
-            mixed = False
-    finally:
-        if not mixed:
-            with suppress(OSError):
-                remove(sign)
-
-
-def transfer(source: epath.Path, target: epath.Path) -> None:
-    """Copy a file or a folder to or from a bucket."""
-    if source.is_dir():
-        for entry in source.iterdir():
-            if entry.name:  # some tools mark a bucket's folder with a nameless object
-                transfer(entry, target / entry.name)
-        return
-    if not is_remote(target):
-        target.parent.mkdir(parents=True, exist_ok=True)
-    with source.open("rb") as reader, target.open("wb") as writer:
-        shutil.copyfileobj(reader, writer, 1 << 24)
+            gone = sorted(name for name in obsolete if not (scratch / name).exists())
+            if in_place or not _swapped(scratch, Path(target), gone):
+                _commit(scratch, target, marker, gone)
+                _finish(target)
 
 
 @contextmanager
-def local_copy(path: str) -> Iterator[str]:
-    """The path itself, or a temporary copy, under the same name, of what is in a bucket."""
-    if not is_remote(path):
-        yield path
-        return
-    source = locate(path)
-    if not source.exists():
-        raise InputError(f"{path} does not exist.")
-    with tempfile.TemporaryDirectory() as scratch:
-        transfer(source, copy := epath.Path(scratch, source.name))
-        yield os.fspath(copy)
+def whole_file(file: Location) -> Iterator[Path]:
+    """Yield a scratch file of the same name, which then takes the place of `file`."""
+    target = locate(file)
+    near = Path(tempfile.gettempdir() if is_remote(target) else target.parent)
+    with _reported(target), _fresh(near / f".{uuid.uuid4().hex}.writing") as place:
+        yield place / target.name
+        _flush(place)
+        _move(epath.Path(place / target.name), target)
+
+
+def strays_in(folder: epath.Path) -> list[epath.Path]:
+    """What writers who were killed have left in a folder."""
+    return [e for e in folder.iterdir() if e.match(".*.writing")] if folder.exists() else []
+
+
+def _swapped(scratch: Path, target: Path, gone: Collection[str]) -> bool:
+    if not target.exists():
+        scratch.rename(target)
+        return True
+    for trial in (trials := (scratch.with_name("a"), scratch.with_name("b"))):
+        trial.mkdir()
+    if not _exchanged(*trials):
+        return False
+    _keep(target, scratch, {target / name for name in gone})
+    return _exchanged(scratch, target)
+
+
+def _exchanged(one: Path, other: Path) -> bool:
+    """Swap two folders in one step, which Python has no call for, and only Linux is asked to."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    at_cwd, exchange = -100, 2
+    return rename is not None and not rename(at_cwd, bytes(one), at_cwd, bytes(other), exchange)
+
+
+def _keep(old: Path, new: Path, gone: Collection[Path]) -> None:
+    """Link into `new` whatever `old` has besides."""
+    new.mkdir(exist_ok=True)
+    for entry in old.iterdir():
+        kept = new / entry.name
+        if entry.is_dir() and not entry.is_symlink():
+            _keep(entry, kept, gone)
+        elif entry not in gone and not kept.exists():
+            try:
+                os.link(entry, kept, follow_symlinks=False)
+            except OSError:
+                shutil.copy2(entry, kept, follow_symlinks=False)
+    shutil.copymode(old, new)
+
+
+def _commit(scratch: Path, target: epath.Path, marker: str, gone: list[str]) -> None:
+    """Bring the new files into the folder, out of sight. With the plan, they are sure to go in."""
+    plan = scratch.with_name(_PLAN)
+    plan.write_text(as_json({"marker": marker, "gone": gone}))
+    _flush(plan.parent)
+    for part in (scratch, plan):
+        _move(epath.Path(part), target / _WRITING / part.name)
+
+
+def _finish(target: epath.Path) -> None:
+    """Carry out a committed plan, from wherever it was stopped, or drop an uncommitted one."""
+    if _is_set_aside(target):
+        _beside(target, "replaced").rename(target)
+    work = target / _WRITING
+    if (work / _PLAN).exists():
+        plan = json.loads((work / _PLAN).read_text())
+        marker, new = plan["marker"], work / "new"
+        if (new / marker).exists():
+            for name in (marker, *plan["gone"]):
+                remove(target / name)
+            for name in sorted(files_under(new), key=lambda name: name == marker):
+                _move(new / name, target / name)
+        remove(work / _PLAN)
+    remove(work)
+
+
+def _is_set_aside(target: epath.Path) -> bool:
+    """A run of format 1 or 2 is under this name if it was killed while being replaced."""
+    return not is_remote(target) and not target.exists() and _beside(target, "replaced").is_dir()
+
+
+def _move(source: epath.Path, target: epath.Path) -> None:
+    if is_remote(target):
+        transfer(source, target)
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        Path(source).replace(target)
+
+
+def _lock_of(target: epath.Path) -> Path:
+    if is_remote(target):  # A bucket has no locks, so this guards it on one machine.
+        name = hashlib.sha256(os.fspath(target).encode()).hexdigest()[:16]
+        return Path(tempfile.gettempdir(), f"idnt-{name}.lock")
+    return Path(target, ".idnt.lock") if _is_fixed(target) else _beside(target, "lock")
 
 
 def _is_fixed(target: epath.Path) -> bool:
@@ -207,12 +239,6 @@ def _is_fixed(target: epath.Path) -> bool:
 
 def _beside(target: epath.Path, suffix: str) -> Path:
     return Path(target.parent, f".{target.name}.{suffix}")
-
-
-def _undo_half_swap(target: epath.Path) -> None:
-    """Replacing a run takes two renames. After a kill between them, put the old run back."""
-    if not is_remote(target) and not target.exists() and _beside(target, "replaced").is_dir():
-        _beside(target, "replaced").rename(target)
 
 
 @contextmanager
@@ -231,22 +257,6 @@ def _fresh(scratch: Path) -> Iterator[Path]:
         yield scratch
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _keep(source: Path, target: Path) -> None:
-    if source.is_symlink():
-        target.symlink_to(source.readlink())
-    elif source.is_dir():
-        shutil.copytree(source, target, symlinks=True, copy_function=_link_or_copy)
-    else:
-        _link_or_copy(source, target)
-
-
-def _link_or_copy(source: Location, target: Location) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
 
 
 def _flush(folder: Path) -> None:

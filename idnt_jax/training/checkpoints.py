@@ -17,7 +17,7 @@ import numpy as np
 from etils import epath
 
 from idnt_jax.errors import IdntError, InputError
-from idnt_jax.storage.folders import is_remote, local_copy, transfer
+from idnt_jax.storage.locations import is_remote, local_copy, transfer
 from idnt_jax.storage.outline import put_together, take_apart
 from idnt_jax.training.interrupts import uninterrupted
 

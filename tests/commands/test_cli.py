@@ -11,6 +11,7 @@ from tests.crowds import NAMES, blobs
 
 DATA = blobs()
 OUTPUTS = {
+    "idnt-files.json",
     "labels.csv",
     "probabilities.csv",
     "annotators.csv",

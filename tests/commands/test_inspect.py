@@ -33,9 +33,9 @@ def test_the_long_table_reads_back(tmp_path):
 
 def test_out_may_not_be_the_input_or_a_folder(tmp_path):
     WRITERS["wide-csv"](tmp_path / "a.csv", random_rows(0))
-    with pytest.raises(InputError, match="being read"):
+    with pytest.raises(InputError, match="is an input"):
         run(tmp_path / "a.csv", "--out", tmp_path / "a.csv")
-    with pytest.raises(InputError, match="Cannot write"):
+    with pytest.raises(InputError, match="is a folder"):
         run(tmp_path / "a.csv", "--out", tmp_path)
 
 
@@ -49,3 +49,17 @@ def test_a_long_list_of_classes_keeps_both_ends():
     rows = [(f"{n}-{copy}", "w", f"c{n}") for n in range(30) for copy in range(n + 1)]
     shown = inspect.describe(read_annotations(long_frame(rows))).split()
     assert "c29" in shown and "c0" in shown and "c10" not in shown
+
+
+def test_out_replaces_nothing_unasked_and_never_an_input(tmp_path):
+    (folder := tmp_path / "d").mkdir()
+    WRITERS["wide-csv"](folder / "export.csv", random_rows(0))
+    (gold := tmp_path / "gold.csv").write_text("item,annotator,label\n1,me,cat\n")
+    before = {path: path.read_bytes() for path in (gold, folder / "export.csv")}
+    for flags in ([gold], [folder / "export.csv"], [folder / "export.csv", "--overwrite"]):
+        with pytest.raises(InputError):
+            run(folder, "--out", *flags)
+    assert {path: path.read_bytes() for path in before} == before
+    run(folder, "--out", gold, "--overwrite")
+    run(folder, "--out", gold)  # which changes nothing
+    assert triples(read_annotations(gold)) == triples(read_annotations(folder))

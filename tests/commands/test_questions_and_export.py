@@ -164,18 +164,17 @@ def test_no_command_replaces_work_in_a_questions_folder(tagged, tmp_path, capsys
         ([*again, run / "labels.csv", *one], "is an input"),
         ([*again, run / "round/audit.csv", *other, tmp_path / "new"], "question 'round'"),
         ([*again, tagged / "d.csv", *other, run / "round"], "question 'round'"),
-        (["inspect", tagged / "a.csv", "--out", run / "round/audit.csv"], "a run's folder"),
+        (["inspect", tagged / "a.csv", "--out", run / "round/audit.csv"], "own files"),
     ):
         assert idnt(*words) == 1
         assert message in capsys.readouterr().err
 
 
 @pytest.mark.slow
-def test_a_questions_page_shows_a_command_with_its_own_files_only(tagged):
-    pages = [
-        (tagged / "run" / own / "report.html").read_text("utf-8") for own in ("round", "b-small")
-    ]
-    assert [str(tagged / "d.csv") in page for page in pages] == [True, False]
+def test_a_questions_page_shows_a_command_for_its_own_folder(tagged):
+    for own in ("round", "b-small"):
+        page = (tagged / "run" / own / "report.html").read_text("utf-8")
+        assert f"--out {tagged / 'run' / own} " in page and str(tagged / "d.csv") not in page
 
 
 @pytest.mark.slow

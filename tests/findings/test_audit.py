@@ -1,7 +1,14 @@
 import numpy as np
-from scipy.stats import chisquare
+import pytest
+from scipy.stats import binomtest, chisquare
 
-from idnt_jax.findings.audit import draw_audit, lottery
+from idnt_jax.findings.audit import (
+    accuracy_interval,
+    draw_audit,
+    lottery,
+    representative,
+    share_interval,
+)
 
 IDS = np.array([f"item{i}" for i in range(200)], object)
 NONE = np.zeros(200, bool)
@@ -32,3 +39,30 @@ def test_the_next_audit_goes_on_where_the_last_was_left():
 def test_its_size_is_what_is_wanted_or_all_that_there_is():
     assert len(draw_audit(IDS, 0, NONE, wanted=120)) == 120
     assert sorted(draw_audit(IDS[:7], 0, NONE[:7])) == list(range(7))
+
+
+def test_the_interval_is_clopper_and_pearsons_among_endless_items():
+    for right, total in ((0, 20), (41, 50), (50, 50)):
+        exact = binomtest(right, total).proportion_ci()
+        assert share_interval(right, total) == pytest.approx(exact)
+
+
+@pytest.mark.parametrize("n", [90, 400])
+@pytest.mark.parametrize("audit_first", [True, False])
+def test_the_interval_covers_whether_the_audit_or_the_decisions_came_first(n, audit_first):
+    random, hits = np.random.default_rng(0), []
+    for _ in range(300):
+        right = random.random(n) < np.linspace(0.3, 1, n)  # The doubtful come first.
+        audited = random.choice(np.arange(0 if audit_first else n // 4, n), 40, replace=False)
+        decided = np.setdiff1d(np.arange(n // 4), audited)
+        rest = np.delete(right, [*audited, *decided])
+        low, high = accuracy_interval(right[audited], right[decided], len(rest))
+        hits.append(low <= rest.mean() <= high)
+    assert np.mean(hits) >= 0.95
+
+
+def test_gold_is_thinned_to_the_rate_of_the_thinnest_cohort():
+    cohort, order = np.repeat([0, 1], [100, 200]), np.arange(300)
+    for n_later, expected in ((0, [0, 0]), (19, [10, 19]), (100, [50, 100])):
+        gold = (order < 50) | (order >= 300 - n_later)
+        assert np.bincount(cohort, representative(order, gold, cohort)).tolist() == expected

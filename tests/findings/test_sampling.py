@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from idnt_jax.findings.audit import lottery
 from idnt_jax.findings.sampling import picked, sureness_test
 from idnt_jax.findings.sampling import tests_on_votes as on_votes
 
@@ -18,7 +19,8 @@ def marked(*rows):
 
 def demoted(findings, gold, decided=False, for_guarantee=True):
     tests = [*on_votes(findings.crowd, for_guarantee), sureness_test(findings.margin)]
-    parts = [part for part, _ in picked(findings.crowd, 0, gold, gold | decided, tests)]
+    order, cohort = lottery(findings.crowd.items, 0), np.zeros(len(gold), int)
+    parts = [part for part, _ in picked(order, gold, gold | decided, cohort, tests)]
     return np.any([np.zeros(N, bool), *parts], axis=0)
 
 

@@ -4,6 +4,7 @@ Each folder of samples/release-1 was written by `idnt correct crowd.csv --featur
 from the simulated crowd beside them. Those ending in .unfinished were killed in mid-training.
 samples/release-2 has whole folders of format 2, also from simulated crowds: `run` had features,
 gold, decisions and a budget, `next` is its next batch, and `questions` has two tags.
+samples/runs-v3/settled had the same crowd, gold and decisions as `run`.
 """
 
 import json
@@ -21,6 +22,7 @@ SAMPLES = Path(__file__).parent / "samples"
 RELEASE = SAMPLES / "release-1"
 FEATURES = RELEASE / "features.csv"
 SECOND = SAMPLES / "release-2"
+THIRD = SAMPLES / "runs-v3" / "settled"
 METHODS = ["idnt-cf", "idnt", "crowdlayer"]
 
 
@@ -120,3 +122,57 @@ def test_the_networks_and_the_items_own_columns_of_format_2_are_there(tmp_path):
     assert main(["export", str(SECOND / "run"), "--out", str(tmp_path / "export.csv")]) == 0
     assert (tmp_path / "export.csv").read_text() == (SECOND / "export.csv").read_text()
     assert list(idnt.load_questions(SECOND / "questions")) == ["C++", "Java"]
+
+
+def given_in(result):
+    return result.summary["n_gold"], result.summary["n_decided"]
+
+
+def assert_decided(labels, file):
+    decisions = pd.read_csv(SECOND / file).set_index("item").label
+    assert labels.set_index("item").label[decisions.index].tolist() == decisions.tolist()
+
+
+@pytest.mark.parametrize("run", [SECOND / "run", THIRD])
+@pytest.mark.parametrize("flags", ["--out run --overwrite", "--model run --out new"])
+@pytest.mark.filterwarnings("error:.*your work")
+def test_a_saved_runs_gold_and_decisions_carry_over(run, flags, tmp_path, monkeypatch):
+    shutil.copytree(run, tmp_path / "run")
+    monkeypatch.chdir(tmp_path)
+    assert main(["correct", str(SECOND / "crowd.csv"), *flags.split()]) == 0
+    result = idnt.load(out := Path("new" if "new" in flags else "run"))
+    assert given_in(result) == (24, 4) and result.summary["accuracy_interval"]
+    assert_decided(result.labels, "decisions.csv")
+    assert not list(out.glob("*-2.csv")) and not (out / "orders.csv").exists()
+
+
+def test_format_2_hands_on_what_was_settled_in_earlier_batches():
+    everything = pd.concat([pd.read_csv(SECOND / name) for name in ("crowd.csv", "batch.csv")])
+    result = idnt.load(SECOND / "next").correct(everything)
+    assert given_in(result) == (24, 6)
+    assert_decided(result.labels, "decisions.csv")
+    assert_decided(result.labels, "batch-decisions.csv")
+    assert result.summary["accuracy_interval"] is None
+
+
+@pytest.mark.filterwarnings("ignore:.*your work")
+def test_the_questions_of_format_2_keep_their_work(tmp_path):
+    run = shutil.copytree(SECOND / "questions", tmp_path / "run")
+    for name in ("labels.csv", "C/review.csv"):
+        pd.read_csv(run / name).assign(mine="seen").to_csv(run / name, index=False)
+    assert main(["correct", str(SECOND / "tags.csv"), "--out", str(run), "--overwrite"]) == 0
+    assert [given_in(own) for own in idnt.load_questions(run).values()] == [(24, 4)] * 2
+    mine = {path.relative_to(run) for path in run.rglob("*.csv") if "seen" in path.read_text()}
+    assert mine == {Path("labels-yours.csv"), Path("C/review.csv")}
+
+
+def test_an_export_spares_the_annotations_of_a_run_that_does_not_know_its_inputs(tmp_path):
+    for name, status in (("crowd.csv", 1), ("export.csv", 0)):
+        file = shutil.copy(SECOND / name, tmp_path)
+        assert main(["export", str(SECOND / "run"), "--out", file, "--overwrite"]) == status
+
+
+def test_format_1_hands_on_its_gold():
+    saved = idnt.load(SAMPLES / "runs-v1/default")
+    again = idnt.fit(saved._findings.crowd, earlier=SAMPLES / "runs-v1/default")
+    assert again.summary["n_gold"] == saved.summary["n_gold"] > 0

@@ -1,3 +1,4 @@
+import re
 from dataclasses import astuple, replace
 
 import numpy as np
@@ -17,6 +18,8 @@ def verdict_on(simulate):
         gold = np.where(np.arange(300) < n_known, truth, MISSING)
         crowd = replace(findings.crowd, gold=gold if control else None)
         decided = (gold != MISSING) & decided
+        if n_known >= 20 and not (decided.any() or control):
+            fields = {"accuracy_interval": [0.704, 0.921]} | fields
         changed = replace(findings, crowd=crowd, gold=gold, decided=decided, **fields)
         return verdict(changed, facts(changed))
 
@@ -57,16 +60,22 @@ def test_a_gap_to_the_vote_must_be_beyond_luck(verdict_on, ours, theirs, words):
     assert words in verdict_on(50, gold_check=check(ours, theirs)).vote
 
 
-def test_an_audit_gives_an_interval(verdict_on):
+def test_an_audit_gives_the_delivered_labels_interval_first(verdict_on):
     found = verdict_on(50, gold_check=check(0, 0))
-    assert f"between {0.025 ** (1 / 30):.0%} and 100% of those it accepts" in found.certainty
+    intervals = re.findall(r"between (\d+)% and (\d+)%", found.certainty)
+    assert intervals == [("70", "93"), (str(int(100 * 0.025 ** (1 / 30))), "100")]
     assert (found.checked, found.step) == (True, "decide")
+
+
+def test_a_few_accepted_items_give_no_interval(verdict_on):
+    found = verdict_on(50, gold_check=check(0, 0) | {"n_accepted": 1, "accepted_right": 1})
+    assert found.certainty.count("between") == 1
 
 
 def test_a_guarantee_that_lacks_gold_asks_for_more(verdict_on):
     guarantee = choose_threshold(np.ones(20), np.ones(20, bool), np.ones(300), 0.95)
     found = verdict_on(20, guarantee=guarantee, threshold=np.inf)
-    assert (found.certainty, found.step) == (guarantee.sentence, "audit")
+    assert found.certainty.endswith(guarantee.sentence) and found.step == "audit"
 
 
 def test_with_nothing_left_the_step_is_to_export(verdict_on):

@@ -45,7 +45,7 @@ def test_a_tree_comes_back_with_plain_scalars_and_its_version(tmp_path):
     assert json.loads(json.dumps(found)) == {
         "tree": {"$array": "--------", "dict": 0.5, "path": "a"},
         "names": ["x", "Ω"],
-        "format_version": 2,
+        "format_version": 3,
     }
     assert read_archive(epath.Path(RELEASE / "idnt/model"), "model")["format_version"] == 1
 

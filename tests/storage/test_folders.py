@@ -2,21 +2,25 @@ import errno
 import itertools
 import os
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from idnt_jax.errors import IdntError, InputError
 from idnt_jax.storage import folders
-from idnt_jax.storage.folders import check_destination, locate, whole_files, whole_folder
+from idnt_jax.storage.folders import check_destination, made_whole, sole_writer, whole_folder
+from idnt_jax.storage.locations import locate
 from tests.storage.bucket import mock_bucket
 
 MARKER = "summary.json"
 NAMES = ("labels.csv", "model/weights", MARKER)
 
 
-def write(folder, text, how=whole_folder):
-    with how(folder, MARKER) as scratch:
+def write(folder, text, in_place=False):
+    with whole_folder(folder, MARKER, in_place=in_place) as scratch:
         (scratch / "model").mkdir()
         for name in NAMES:
             (scratch / name).write_text(f'"format_version" {text}')
@@ -56,8 +60,8 @@ def test_an_address_that_is_no_bucket_is_refused():
         locate("https://example.invalid/run")
 
 
-@pytest.mark.parametrize("how", [whole_folder, whole_files])
-def test_a_full_disk_leaves_the_old_run_and_no_litter(tmp_path, monkeypatch, how):
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_full_disk_leaves_the_old_run_and_no_litter(tmp_path, monkeypatch, in_place):
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
@@ -65,7 +69,7 @@ def test_a_full_disk_leaves_the_old_run_and_no_litter(tmp_path, monkeypatch, how
     before = set(tmp_path.rglob("*"))
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(IdntError, match="No space left"):
-        write(tmp_path / "run", "new", how)
+        write(tmp_path / "run", "new", in_place)
     assert set(tmp_path.rglob("*")) == before
     assert contents(tmp_path / "run") == {"old"}
 
@@ -91,10 +95,9 @@ def test_a_kill_at_any_step_leaves_no_mixture_and_blocks_nothing(tmp_path, monke
         write(disk / "run", "new")
     assert len(copies) > 8
     for copy in copies:
-        finished = (copy / "run" / MARKER).exists()
-        check_destination(copy / "run", MARKER, overwrite=finished or not in_place)
-        if finished or not in_place:
+        if (copy / "run" / MARKER).exists():
             assert contents(copy / "run") in ({"old"}, {"new"})
+        assert contents(made_whole(copy / "run")) in ({"old"}, {"new"})
         write(copy / "run", "newer")
         assert contents(copy / "run") == {"newer"}
         assert (copy / "run/mine").read_text() == "mine"
@@ -123,17 +126,63 @@ def test_a_bucket_gets_the_marker_last_and_a_broken_upload_blocks_nothing(monkey
         check_destination(out, MARKER, overwrite=False)
 
     def broken(source, target, transfer=folders.transfer):
-        if source.name == "weights":
+        if str(target).endswith(fatal):
             raise ConnectionError("reset")
         transfer(source, target)
 
-    with monkeypatch.context() as patch, pytest.raises(IdntError, match="reset"):
-        patch.setattr(folders, "transfer", broken)
-        write(out, "new")
-    assert f"/bucket/run/{MARKER}" not in bucket.store
-    check_destination(out, MARKER, overwrite=False)
+    for fatal, found in ((".writing/new", "old"), ("run/model/weights", "new")):
+        with monkeypatch.context() as patch, pytest.raises(IdntError, match="reset"):
+            patch.setattr(folders, "transfer", broken)
+            write(out, "new")
+        assert (f"/bucket/run/{MARKER}" in bucket.store) == (found == "old"), fatal
+        assert contents(made_whole(out)) == {found}
     write(out, "newer")
     assert contents(out) == {"newer"}
     assert set(bucket.store) == {f"/bucket/run/{name}" for name in NAMES}
     with pytest.raises(InputError, match="other files"):
         check_destination("gs://bucket", MARKER, overwrite=True)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_writers_take_turns(tmp_path, in_place):
+    def work(name):
+        for _ in range(20):
+            with sole_writer(tmp_path / "run"):
+                write(tmp_path / "run", name, in_place)
+                assert contents(tmp_path / "run") == {name}
+            write(tmp_path / "run", name, in_place)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, "abc"))
+    assert len(contents(tmp_path / "run")) == 1
+    assert not list(tmp_path.rglob(".*"))
+
+
+def test_a_writer_waits_for_another_process_until_that_is_killed(tmp_path, capsys):
+    hold = "from idnt_jax.storage.folders import sole_writer\nwith sole_writer('run'): input('in')"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", hold], cwd=tmp_path, **pipes) as other:
+        assert other.stdout.read(2) == b"in"
+        with ThreadPoolExecutor(1) as pool:
+            writing = pool.submit(write, tmp_path / "run", "new")
+            while "Waiting for another" not in capsys.readouterr().err:
+                assert not writing.done()
+            assert not (tmp_path / "run").exists()
+            other.kill()
+    assert contents(tmp_path / "run") == {"new"}
+    assert list(tmp_path.iterdir()) == [tmp_path / "run"]
+
+
+def test_a_file_system_that_cannot_swap_folders_is_filled_in_place(tmp_path, monkeypatch):
+    monkeypatch.setattr(folders, "_exchanged", lambda *_: False)
+    write(tmp_path / "run", "old")
+    (tmp_path / "run/model/mine").write_text("mine")
+    write(tmp_path / "run", "new")
+    assert contents(tmp_path / "run") == {"new"}
+    assert (tmp_path / "run/model/mine").read_text() == "mine"
+
+
+def test_a_run_that_format_2_set_aside_comes_back(tmp_path):
+    write(tmp_path / "run", "old")
+    (tmp_path / "run").rename(tmp_path / ".run.replaced")
+    assert contents(made_whole(tmp_path / "run")) == {"old"}

@@ -12,7 +12,7 @@ from etils import epath
 from idnt_jax.errors import InputError
 from idnt_jax.readers.tables.spreadsheet import write_csv
 from idnt_jax.reproduction.paper.plan import Choices, Run
-from idnt_jax.storage.folders import Location, locate
+from idnt_jax.storage.locations import Location, locate
 
 
 class Store:
