@@ -9,7 +9,7 @@ from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import Orders
-from idnt_jax.readers.fields import item_texts
+from idnt_jax.report.blind import audit_texts
 
 
 def labels_table(findings: Findings) -> pd.DataFrame:
@@ -83,9 +83,7 @@ def audit_table(findings: Findings) -> pd.DataFrame:
     rows = findings.audit
     empty = pd.array([None] * len(rows), dtype=object)
     table = pd.DataFrame({"item": findings.crowd.items[rows], "label": empty})
-    if findings.texts is not None:
-        table["text"] = [findings.texts[row] for row in rows]
-    elif len(rows) and (texts := item_texts(findings.crowd.take(rows))):
+    if texts := audit_texts(findings, rows):
         table["text"] = texts
     return table
 

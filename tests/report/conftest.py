@@ -23,8 +23,13 @@ def chromium():
     if not program:
         pytest.skip("chromium is not on PATH")
     with playwright.sync_playwright() as driver:
-        context = driver.chromium.launch(executable_path=program, args=QUIET).new_context()
-        yield context.new_page()
+        browser = driver.chromium.launch(executable_path=program, args=QUIET)
+        yield browser.new_context(has_touch=True).new_page()
+
+
+@pytest.fixture(scope="module")
+def findings(simulate):
+    return simulate([0.9, 0.6, 0.6, 0.7], n_items=120)[0]
 
 
 @pytest.fixture
@@ -50,8 +55,8 @@ def tab(chromium):
 def show(tab, tmp_path):
     """Write the report of some findings and open one of its views."""
 
-    def write_and_open(findings, view, name="report.html", command=()):
-        (tmp_path / name).write_text(render_page(findings, command), encoding="utf-8")
+    def write_and_open(findings, view, name="report.html", **options):
+        (tmp_path / name).write_text(render_page(findings, **options), encoding="utf-8")
         tab.goto("about:blank")  # or else the same address would not load again
         tab.goto(f"{(tmp_path / name).as_uri()}#/{view}")
 
