@@ -26,6 +26,8 @@ ECHO = 0.5
 PILING = 3.0
 #: With this share of the labels in one class, the doubtful items are mostly of the others.
 DOMINANT = 0.7
+#: An order that adds less than this to the chance of a right label gains next to nothing.
+MIN_GAIN = 0.01
 UNEVEN_CLASSES = (
     "Most labels are of one class. Bought labels can then make the next fit overuse the rare "
     "classes, and lower the accuracy whatever the forecast. Compare classes.csv before and after, "
@@ -47,6 +49,11 @@ class Orders:
     #: The forecast: numbers of labels bought, from 0, and the expected accuracy after each.
     budgets: np.ndarray
     accuracy: np.ndarray
+
+    @property
+    def n_worthwhile(self) -> int:
+        """How many to buy: however many more follow, they gain under MIN_GAIN on average."""
+        return int(np.append(0, np.cumsum(self.gain - MIN_GAIN)).argmax())
 
 
 def cautions(findings: Findings) -> tuple[str, ...]:

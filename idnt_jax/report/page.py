@@ -15,6 +15,7 @@ import numpy as np
 from idnt_jax.crowd import Crowd
 from idnt_jax.findings.annotators import INTERVAL, MIN_LABELS_TO_FLAG
 from idnt_jax.findings.findings import Findings
+from idnt_jax.findings.orders import MIN_GAIN, cautions
 from idnt_jax.report import assets, charts, listing
 from idnt_jax.report.facts import commonest_mistakes, facts, percent, plain_words
 from idnt_jax.report.rerun import next_commands
@@ -42,6 +43,7 @@ def render_page(
     """One HTML document that needs no other file and makes no request.
 
     `command` holds the words after `idnt` that made the run. A run made in Python has none.
+    A page `among_questions` links to their list, in the folder above.
     """
     script, known = assets.script(), facts(findings)
     precision, curves = charts.precision_coverage(findings), charts.training_curves(findings)
@@ -55,6 +57,10 @@ def render_page(
         verdict=verdict(findings, known),
         data=listing.listing(findings) | {"command": next_commands(command)},
         question=_question(findings.crowd),
+        among_questions=among_questions,
+        orders=findings.orders,
+        min_gain=MIN_GAIN,
+        cautions=cautions(findings),
         max_images=listing.MAX_IMAGES,
         classes=_class_rows(findings),
         annotators=[

@@ -14,7 +14,7 @@ from idnt_jax.wording import counted, examples, shown
 _MAIN_FACTS = (
     *("n_items", "n_annotators", "n_annotations", "classes", "n_accepted", "n_to_review"),
     *("n_changed", "krippendorff_alpha", "estimated_accuracy", "estimated_precision", "calibrated"),
-    *("n_orders", "notes"),
+    *("n_audited", "accuracy_interval", "n_orders", "notes"),
 )
 
 
