@@ -11,22 +11,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from idnt_jax.crowd import MISSING
+from idnt_jax.crowd import MISSING, WITHDRAWN
 from idnt_jax.findings.findings import Findings
-from idnt_jax.readers.fields import item_texts
-from idnt_jax.readers.labels import match_classes
-from idnt_jax.readers.tables.header import is_number
 from idnt_jax.readers.tables.spreadsheet import escape
+from idnt_jax.report.blind import split_fields
 from idnt_jax.report.charts import shortened
 
 MAX_ITEMS = 10_000
-#: Beyond the first items, the listing ends when its JSON is this long, images aside.
+#: Once the JSON is this long, images aside, only the first items and the settled ones are added.
 MAX_CHARACTERS = 4_000_000
 MAX_QUEUE = 1_000
 #: The audit and this many of the most doubtful items come first, and are shown best.
 FIRST_IN_QUEUE = 200
-#: Characters of a text, and pixels of an image's longer side: for the first items, and the others.
-TEXT_LENGTHS, IMAGE_SIZES = (10_000, 1_000), (384, 128)
+#: Characters of a text: for the first items, the others, and those past MAX_CHARACTERS.
+TEXT_LENGTHS = (10_000, 1_000, 200)
+#: Pixels of an image's longer side: for the first items, and the others.
+IMAGE_SIZES = (384, 128)
+#: So many of the first images are sharp enough to fill a window.
+N_LARGE_IMAGES, LARGE_IMAGE_SIZE = 100, 768
 MAX_IMAGES = 750
 MAX_FIELDS = 12
 CANDIDATES = 4
@@ -36,26 +38,32 @@ def listing(findings: Findings) -> dict[str, Any]:
     """`audit` and `queue` hold places in `items`. Classes and annotators are codes."""
     crowd, audit = findings.crowd, findings.audit
     doubtful = findings.review.item[~findings.accepted[findings.review.item]]
-    fields, answers = _fields(findings)
-    texts = item_texts(crowd) if findings.texts is None else findings.texts
+    shown, hidden = split_fields(findings)
+    texts: Any = findings.texts
+    if texts is None and len(shown) == 1:
+        texts = shown.popitem()[1].array
+    fields = {name: cells.array for name, cells in [*(shown | hidden).items()][:MAX_FIELDS]}
     n_first = len(np.union1d(audit, doubtful[:FIRST_IN_QUEUE]))
+    settled = (findings.settled_gold != MISSING) | (findings.settled_decisions != MISSING)
     order, items, size = _most_useful_first(findings, doubtful), [], 0
     for place, (item, cell) in enumerate(zip(order, _cells(crowd.items[order]), strict=True)):
         later = place >= n_first
-        if later and size > MAX_CHARACTERS:
-            break
+        full = later and size > MAX_CHARACTERS
+        if full and not settled[item]:
+            continue
         name, text = str(crowd.items[item]), "" if texts is None else texts[item]
         own = {field: column[item] for field, column in fields.items()}
-        row = {"cell": cell} | _content(name, text, own, TEXT_LENGTHS[later])
+        row = {"cell": cell} | _content(name, text, own, TEXT_LENGTHS[later + full])
         row |= _evidence(findings, item)
         size += len(json.dumps(row, separators=(",", ":")))
         if findings.images is not None and place < max(MAX_IMAGES, n_first):
             from idnt_jax.report.thumbnails import thumbnail
 
-            row["image"] = thumbnail(findings.images[item], IMAGE_SIZES[later])
+            pixels = LARGE_IMAGE_SIZE if place < N_LARGE_IMAGES else IMAGE_SIZES[later]
+            row["image"] = thumbnail(findings.images[item], pixels)
         items.append(row)
 
-    held = order[: len(items)]
+    held = np.array([row["row"] for row in items], int)
     place_of = np.full(crowd.n_items, MISSING)
     place_of[held] = np.arange(len(held))
     queue = place_of[doubtful[:MAX_QUEUE]]
@@ -65,6 +73,7 @@ def listing(findings: Findings) -> dict[str, Any]:
         "identity": _identity(findings),
         "classes": [str(name) for name in crowd.classes],
         "classCells": _cells(crowd.classes),
+        "withdrawn": WITHDRAWN,
         "annotators": {
             int(r): {
                 "name": shortened(crowd.annotators[r], 80),
@@ -75,12 +84,12 @@ def listing(findings: Findings) -> dict[str, Any]:
             for r in voters
         },
         "items": items,
-        "answerFields": answers,
+        "hiddenFields": [name for name in fields if name in hidden],
         "hasImages": findings.images is not None,
         "audit": place_of[audit].tolist(),
         "queue": queue[queue != MISSING].tolist(),
-        "gold": _verdicts(findings, findings.is_sampled),
-        "decisions": _verdicts(findings, findings.is_decided),
+        "gold": _verdicts(findings, findings.settled_gold),
+        "decisions": _verdicts(findings, findings.settled_decisions),
     }
 
 
@@ -92,26 +101,24 @@ def _most_useful_first(findings: Findings, doubtful: np.ndarray) -> np.ndarray:
         doubtful[:FIRST_IN_QUEUE],
         surest_changes[:FIRST_IN_QUEUE],
         doubtful[:MAX_QUEUE],
-        np.flatnonzero(findings.is_gold)[:MAX_QUEUE],
+        np.flatnonzero(findings.settled_decisions != MISSING),
+        np.flatnonzero(findings.settled_gold != MISSING),
         surest_changes[:MAX_QUEUE],
         np.random.default_rng(0).permutation(findings.crowd.n_items)[:MAX_ITEMS],
     )
     return pd.unique(np.concatenate(groups))[: max(MAX_ITEMS, len(findings.audit))]
 
 
-def _content(name: str, text: str, fields: dict[str, Any], length: int) -> dict[str, Any]:
+def _content(name: str, text: str, fields: dict[str, str], length: int) -> dict[str, Any]:
     """What the item is. The fields leave out what the id and the text have said."""
     row: dict[str, Any] = {"id": shortened(name, length)}
     if text:
         row["text"] = shortened(text, length)
-    if others := [
-        [field, shortened(value, length)]
-        for field, value in fields.items()
-        if pd.isna(value) is not True
-        and str(value) not in (name, text, "")
-        and f"{field}: {value}" not in text
-    ]:
-        row["fields"] = others
+    said = (name, text.strip(), "")
+    if others := {field: value for field, value in fields.items() if value.strip() not in said}:
+        row["fields"] = [[field, shortened(value, length)] for field, value in others.items()]
+    if max(map(len, (name, text, *others.values()))) > length:
+        row["partial"] = True
     return row
 
 
@@ -133,29 +140,10 @@ def _evidence(findings: Findings, item: int) -> dict[str, Any]:
     }
 
 
-def _fields(findings: Findings) -> tuple[dict[str, Any], list[str]]:
-    """The items' own columns, and the names of those that an audit must hide."""
-    crowd = findings.crowd
-    if crowd.fields is None:
-        return {}, []
-    columns = {str(name): column for name, column in crowd.fields.iloc[:, :MAX_FIELDS].items()}
-    hidden = [name for name, column in columns.items() if _may_tell(column, crowd.classes)]
-    return {name: column.array for name, column in columns.items()}, hidden
-
-
-def _may_tell(column: pd.Series, classes: np.ndarray) -> bool:
-    """Whether it could be someone's label or score: numbers, recurring values or class names."""
-    sample = [text for text in map(str, column.dropna()[:200]) if text]
-    repeats = len(sample) - len(set(sample))
-    names = int(np.sum(match_classes(sample, classes) != MISSING))
-    return 2 * max(sum(map(is_number, sample)), repeats, names) >= len(sample)
-
-
-def _verdicts(findings: Findings, known: np.ndarray) -> list[tuple[str, int]]:
-    """All of them, listed or not, since the files that the page saves replace the earlier ones."""
-    return list(
-        zip(_cells(findings.crowd.items[known]), findings.gold[known].tolist(), strict=True)
-    )
+def _verdicts(findings: Findings, codes: np.ndarray) -> list[tuple[str, int]]:
+    """All of them, listed or not, so that the page can tell which answers have reached the run."""
+    known = codes != MISSING
+    return list(zip(_cells(findings.crowd.items[known]), codes[known].tolist(), strict=True))
 
 
 def _cells(names: Sequence[Any] | np.ndarray) -> list[str]:

@@ -1,4 +1,4 @@
-"""The command that made a run, in the pieces from which the page builds the next ones."""
+"""The commands that follow the one that made a run."""
 
 import argparse
 import os
@@ -8,19 +8,20 @@ from collections.abc import Sequence
 
 
 def next_commands(words: Sequence[str]) -> dict[str, str] | None:
-    """`words` follow `idnt`. `base` lacks the flags `gold` and `decisions`, which may be empty."""
+    """`words` follow `idnt`. The page adds its saved files to `base`.
+
+    The run holds its earlier answers, so `base` neither gives them again nor forgets them.
+    """
     if not words:
         return None
     parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("--gold", action="append", default=[])
-    parser.add_argument("--decisions", action="append", default=[])
-    parser.add_argument("--out", default="run")
-    parser.add_argument("--overwrite", action="store_true")
+    for flag in ("--gold", "--decisions", "--out"):
+        parser.add_argument(flag, default="run")
+    for flag in ("--overwrite", "--fresh"):
+        parser.add_argument(flag, action="store_true")
     given, rest = parser.parse_known_args(words)
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     return {
         "base": join(["idnt", *rest, "--out", given.out, "--overwrite"]),
-        "gold": " ".join(join(["--gold", path]) for path in given.gold),
-        "decisions": " ".join(join(["--decisions", path]) for path in given.decisions),
         "export": join(["idnt", "export", given.out, "--out", "labelled.csv"]),
     }

@@ -9,9 +9,11 @@ import pandas as pd
 import pytest
 
 from idnt_jax import cli
-from idnt_jax.crowd import MISSING
+from idnt_jax.crowd import MISSING, WITHDRAWN
 from idnt_jax.readers.gold import read_gold
 from idnt_jax.readers.tables.spreadsheet import unescape, write_csv
+from idnt_jax.report.page import render_page
+from tests.report.driving import current, found, open_item, press, rows_of, save, visit
 
 pytestmark = pytest.mark.slow
 AWKWARD_IDS = [
@@ -29,40 +31,9 @@ AWKWARD_IDS = [
 AWKWARD_CLASSES = ['=HYPERLINK("x")', 'yes, "quite"', "<b>né</b>\nor so"]
 
 
-def current(tab, desk):
-    return tab.text_content(f"#{desk} .id")
-
-
-def visit(tab, view):
-    tab.click(f'nav a[href="#/{view}"]')
-    tab.wait_for_selector(f"#{view}")
-
-
-def press(tab, *keys):
-    for key in keys:
-        tab.keyboard.press(key)
-
-
-def save(tab, folder):
-    """Save every file that the page offers. Gives their paths, and the command."""
-    visit(tab, "save")
-    paths = []
-    for button in tab.locator("#save .files button").all():
-        with tab.expect_download() as download:
-            button.click()
-        paths.append(folder / download.value.suggested_filename)
-        download.value.save_as(paths[-1])
-    return paths, tab.text_content("#command")
-
-
 def answers_in(path, crowd):
     codes = read_gold(path, crowd)[1]
     return {int(item): int(codes[item]) for item in np.flatnonzero(codes != MISSING)}
-
-
-@pytest.fixture(scope="module")
-def findings(simulate):
-    return simulate([0.9, 0.6, 0.6, 0.7], n_items=120)[0]
 
 
 def test_two_rounds_through_the_command(tab, simulate, tmp_path, monkeypatch):
@@ -99,6 +70,11 @@ def test_two_rounds_through_the_command(tab, simulate, tmp_path, monkeypatch):
     settled += work("audit", 2)
     assert run_again() == (22, 5)
 
+    for item in (settled.pop(20), settled.pop(0)):
+        open_item(tab, item)
+        press(tab, "Delete")
+    assert run_again() == (21, 4)
+
     labels = pd.read_csv("run/labels.csv", dtype=str).apply(unescape).set_index("item")
     assert labels.loc[settled, "label"].tolist() == [right[item] for item in settled]
 
@@ -113,7 +89,7 @@ def test_awkward_names_come_back_and_are_no_formulas(tab, show, simulate, rename
         press(tab, str(place % 3 + 1))
     assert "Every item" in tab.inner_text("#audit .finished")
     (path,), arguments = save(tab, tmp_path)
-    assert arguments == f'gold="{path.name}"'
+    assert arguments == f'gold="{path.name}", earlier="{tmp_path}"'
     assert answers_in(path, findings.crowd) == {
         item: n % 3 for n, item in enumerate(findings.audit)
     }
@@ -121,37 +97,86 @@ def test_awkward_names_come_back_and_are_no_formulas(tab, show, simulate, rename
     assert not [cell for cell in cells if cell.startswith(("=", "@"))]
 
 
-def test_the_audit_is_blind(tab, show, findings):
-    fields = pd.DataFrame({"source": [f"site-{n}" for n in range(120)]})
-    fields["predicted"] = np.array(["x", "y", "z"])[findings.label]
-    fields["score"] = findings.confidence
+def test_the_audit_is_blind_and_answerable(tab, show, findings, renamed):
+    classes = np.array(["not relevant at all", "relevant in some way", "just what was asked"])
+    fields = pd.DataFrame({"query": ["red shoes", "desk lamp"] * 60})
+    fields["page"] = [f"All about thing {n}" for n in range(120)]
+    fields["model_prediction"] = classes[findings.label]
+    fields["p"] = findings.confidence
+    findings = renamed(findings, classes=classes)
     findings = replace(findings, crowd=replace(findings.crowd, fields=fields))
     show(findings, "audit")
-    seen = tab.inner_html("#audit")
-    assert "site-" in seen
-    crowd = findings.crowd
-    others = replace(
-        crowd, label=(crowd.label + 1) % 3, fields=fields.assign(predicted="w", score=0.5)
-    )
-    show(replace(findings, crowd=others, log_posterior=findings.log_posterior[::-1]), "audit")
-    press(tab, "Enter")
-    assert tab.inner_html("#audit") == seen
+    seen, first = tab.inner_html("#audit .bench"), findings.audit[0]
+    assert tab.locator("#audit dd").all_inner_texts() == fields.iloc[first, :2].tolist()
+    assert tab.locator("#audit .concealed bdi").all_inner_texts() == ["model_prediction", "p"]
+    tab.get_by_text("Show model_prediction").click()
+    assert tab.locator("#audit dd").all_inner_texts() == fields.iloc[first, :3].tolist()
 
+    crowd = findings.crowd
+    others = fields.assign(model_prediction=classes[(findings.label + 1) % 3], p=0.5)
+    others = replace(crowd, label=(crowd.label + 1) % 3, fields=others)
+    show(replace(findings, crowd=others, log_posterior=findings.log_posterior[::-1]), "audit")
+    assert tab.inner_html("#audit .bench") == seen
+    visit(tab, "decide")
+    assert "model_prediction" in tab.inner_text("#decide dl:not(.free)")
+
+
+def test_items_are_held_back_only_while_an_audit_is_under_way(tab, show, findings):
+    findings = replace(findings, gold=np.where(np.arange(120) < 50, findings.label, MISSING))
     doubtful = np.flatnonzero(~findings.accepted)
-    show(findings, f"decide?row={np.intersect1d(findings.audit, doubtful)[0]}")
-    assert (
-        tab.inner_text("#decide .count")
-        == f"0 of {len(np.setdiff1d(doubtful, findings.audit))} done"
-    )
-    assert int(current(tab, "decide")) not in findings.audit
-    assert "predicted" in tab.inner_text("#decide .subject")
+
+    def on_show():
+        visit(tab, "decide")
+        n_to_decide = int(tab.inner_text("#decide .count").split()[2])
+        visit(tab, "items")
+        return found(tab), n_to_decide, tab.is_visible("#items .blind")
+
+    show(findings, "audit")
+    assert on_show() == (120, len(doubtful), False)
+    visit(tab, "audit")
+    press(tab, "0")
+    n_others = len(np.setdiff1d(doubtful, findings.audit))
+    assert on_show() == (71, n_others, True)
+    tab.evaluate(f"location.hash = '#/item/{findings.audit[5]}'")
+    tab.wait_for_url("**/items")
+    assert tab.inner_text("#item .evidence") == ""
+    visit(tab, "audit")
+    press(tab, *"0" * 49)
+    assert on_show() == (120, n_others, False)
+
+
+def test_an_item_that_was_decided_leaves_the_audit(tab, show, findings):
+    show(findings, f"item/{findings.audit[0]}")
+    press(tab, "1")
+    visit(tab, "audit")
+    assert current(tab, "audit") == str(findings.audit[1])
+    assert tab.inner_text("#audit .count") == "0 of 49 done"
+
+
+def test_earlier_answers_are_changed_or_taken_back_in_their_own_files(
+    tab, show, findings, tmp_path
+):
+    settled = np.full((2, 120), MISSING)
+    settled[0, [100, 101, 102, 105]], settled[1, [103, 104, 105]] = 0, 1
+    findings = replace(findings, gold=settled.max(0), settled=settled, decided=settled[1] == 1)
+    show(findings, "items", command=["correct", "a.csv", "--gold=old.csv", "--fresh", "--out", "r"])
+    for item, key in {100: "2", 101: "Delete", 103: "2", 104: "Delete", 105: "Delete"}.items():
+        open_item(tab, item)
+        assert tab.inner_text("#item .chosen bdi") == str(findings.gold[item])
+        press(tab, key)
+    tab.reload()
+    (gold, decisions), command = save(tab, tmp_path)
+    assert rows_of(gold) == {"100": "2", "101": WITHDRAWN}
+    assert rows_of(decisions) == {"103": "2", "104": WITHDRAWN, "105": WITHDRAWN}
+    files = f"--gold {gold.name} --decisions {decisions.name}"
+    assert command == f"idnt correct a.csv --out r --overwrite {files}"
 
 
 def test_answers_can_be_undone_and_survive_a_reload(tab, show, findings, tmp_path):
     show(findings, "decide")
-    first, second, third, fourth = [i for i in findings.review.item if i not in findings.audit][:4]
+    first, second, third, fourth = findings.review.item[:4]
     assert tab.locator("#decide .evidence .chip").count() == 3
-    press(tab, "Enter")
+    press(tab, str(findings.label[first]))
     tab.click("#decide .options button:nth-child(3)")
     press(tab, "ArrowLeft", "0", "1")
     tab.reload()
@@ -196,15 +221,36 @@ def test_work_belongs_to_one_folder_and_outlives_its_report(tab, show, findings,
     assert tab.inner_text("#audit .count") == "1 of 50 done"
 
 
-def test_gold_that_was_taken_for_decisions_is_not_lost(tab, show, findings, tmp_path):
-    decided = np.arange(120) < 4
-    findings = replace(findings, gold=np.where(decided, 1, MISSING), decided=decided)
-    show(findings, "audit", command=["correct", "a.csv", "--gold=picked.csv", "--out", "run"])
+@pytest.mark.parametrize("n_items", [120, 130])
+def test_a_tab_from_the_last_round_sees_that_it_is_out_of_date(
+    tab, show, findings, simulate, tmp_path, n_items
+):
+    show(findings, "audit")
     press(tab, "0")
-    (gold, decisions), command = save(tab, tmp_path)
-    assert command.endswith(f"--overwrite --gold {gold.name} --decisions {decisions.name}")
-    assert "picked" not in command
-    assert answers_in(decisions, findings.crowd) == dict.fromkeys(range(4), 1)
+    newer = simulate([0.9] * 5, n_items=n_items)[0]
+    (tmp_path / "report.html").write_text(render_page(newer), encoding="utf-8")
+    with tab.context.new_page() as new_tab:
+        new_tab.goto(tab.url)
+        press(new_tab, "1", "1")
+        n_answers = new_tab.inner_text("#unsaved")
+        tab.wait_for_selector("#outdated")
+        assert tab.is_hidden("#discard")
+        press(tab, "2", "Control+z")
+        (path,), _ = save(tab, tmp_path)
+        assert rows_of(path) == {str(findings.audit[0]): "0"}
+        tab.click("#outdated button")
+        tab.wait_for_selector(f"#unsaved:text-is('{n_answers}')")
+        assert tab.is_hidden("#outdated")
+        assert new_tab.is_hidden("#outdated")
+
+
+def test_an_answer_that_reached_the_run_is_not_offered_again(tab, show, findings):
+    show(findings, "audit")
+    press(tab, "0")
+    for label in (0, 1):  # The second is a correction that was made in a file.
+        gold = np.where(np.arange(120) == findings.audit[0], label, MISSING)
+        show(replace(findings, gold=gold), "audit")
+        assert tab.is_hidden("#unsaved")
 
 
 def test_without_storage_the_page_works_and_says_so(tab, show, findings, tmp_path):

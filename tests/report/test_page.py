@@ -54,7 +54,7 @@ def test_images_are_embedded_and_nothing_is_linked(findings_of, tmp_path):
     assert str(tmp_path) not in html
 
 
-@pytest.mark.parametrize(("cap", "value"), [("MAX_ITEMS", 70), ("MAX_CHARACTERS", 10_000)])
+@pytest.mark.parametrize(("cap", "value"), [("MAX_ITEMS", 170), ("MAX_CHARACTERS", 10_000)])
 def test_a_capped_page_says_so_and_keeps_all_earlier_answers(simulate, monkeypatch, cap, value):
     findings, truth = simulate([0.95, 0.5, 0.5, 0.6] * 3)
     findings = replace(findings, gold=np.where(np.arange(300) < 100, truth, MISSING))
@@ -64,11 +64,12 @@ def test_a_capped_page_says_so_and_keeps_all_earlier_answers(simulate, monkeypat
         monkeypatch.setattr(listing, name, limit)
     html = page.render_page(findings)
     data = data_of(html)
-    assert 55 <= len(data["items"]) <= 80
+    assert 150 <= len(data["items"]) <= 170
     assert f"holds {len(data['items'])} of the 300 items" in html
     assert f"first 5 of {(~findings.accepted).sum()}; review.csv" in html
     assert all(words in html for words in ("Shown: 2 of 12", "2 of 3 classes", "2 commonest of 3"))
     assert [data["items"][place]["row"] for place in data["audit"]] == findings.audit.tolist()
+    assert {item["row"] for item in data["items"]} >= set(range(100))
     assert data["gold"] == [[str(item), truth[item]] for item in range(100)]
 
 
@@ -89,7 +90,7 @@ def test_a_long_or_broken_text_still_gives_a_small_utf8_page(findings_of):
 @pytest.mark.filterwarnings("error")
 def test_awkward_findings_give_a_whole_page(awkward):
     html = page.render_page(awkward)
-    assert html.count("<section") == 8
+    assert html.count("<section") == 9
     assert not re.search(r"\b(nan|inf|None)\b|np\.", html)
 
 
@@ -101,21 +102,10 @@ def test_every_script_and_style_is_in_the_page():
 
 def test_the_next_command_keeps_all_but_the_answers():
     words = ["correct", "my a.csv", "--gol=g 1.csv", "--out", "r", "--gold", "2.csv", "--overwrite"]
-    assert next_commands([*words, "--missing=", "--order", "a,b"]) == {
+    assert next_commands([*words, "--missing=", "--fr", "--dec", "d.csv", "--order", "a,b"]) == {
         "base": "idnt correct 'my a.csv' --missing= --order a,b --out r --overwrite",
-        "gold": "--gold 'g 1.csv' --gold 2.csv",
-        "decisions": "",
         "export": "idnt export r --out labelled.csv",
     }
-
-
-def test_copies_come_with_their_evidence(findings_of):
-    rng = np.random.default_rng(0)
-    truth, guesses = rng.integers(3, size=(2, 300))
-    honest = np.where(rng.random((300, 6)) < 0.8, truth[:, None], rng.integers(3, size=(300, 6)))
-    copy = np.where(np.arange(300) < 280, guesses, MISSING)
-    findings = findings_of(np.c_[honest, guesses, copy], 9 * np.eye(3)[truth])
-    assert "same answer as 7 on 280 of the 280 items" in Parsed(page.render_page(findings)).text
 
 
 def test_the_page_says_which_question_to_answer(findings_of):

@@ -1,8 +1,8 @@
 // The list of items, with its search and filters.
 import { counted, cut, fill, find, folded, make, percent, thousands } from "./dom.js";
-import { className, picture } from "./item.js";
+import { className, gist, picture } from "./item.js";
 import { run, tally } from "./run.js";
-import { audit, decisions, isHidden } from "./work.js";
+import { answersFor, heldBack } from "./work.js";
 
 const ROWS_AT_ONCE = 50;
 const MAX_TALLIES = 4;
@@ -11,6 +11,7 @@ const BADGES = {
   accepted: ["good", "accepted"],
   decided: ["own", "decided"],
   gold: ["own", "gold"],
+  withdrawn: ["warn", "taken back"],
 };
 const ORDERS = {
   doubt: (a, b) => a.chances[0] - b.chances[0] || a.row - b.row,
@@ -19,12 +20,15 @@ const ORDERS = {
 };
 const filters = find("#items form");
 let rowLimit = ROWS_AT_ONCE;
+/** The item that was opened last. It stays listed until the search changes, whatever its answer. */
+let opened;
 
-const labelOf = (item) => audit.of(item) ?? decisions.of(item) ?? item.likeliest[0];
+const labelOf = (item) => answersFor(item).of(item) ?? item.likeliest[0];
 
-export function statusOf(item) {
-  if (audit.of(item) !== undefined) return "gold";
-  return decisions.of(item) === undefined ? item.status : "decided";
+function statusOf(item) {
+  const answers = answersFor(item);
+  if (answers.has(item)) return answers.kind === "gold" ? "gold" : "decided";
+  return answers.earlier.has(item.cell) ? "withdrawn" : item.status;
 }
 
 function searchText(item) {
@@ -44,10 +48,13 @@ function matching({ words, status, label, annotator, order }) {
     differs: (item) => votes(item).some((vote) => vote !== labelOf(item)),
   }[status] ?? ((item) => statusOf(item) === status);
   const isNamed = (item) => item.id === words.trim();
-  return run.items.filter((item) =>
-    !isHidden(item) && hasStatus(item) && (!label || labelOf(item) === Number(label)) &&
-    (!annotator || votes(item).length > 0) && terms.every((term) => searchText(item).includes(term))
-  ).sort((a, b) => isNamed(b) - isNamed(a) || ORDERS[order](a, b));
+  const held = heldBack();
+  const matches = (item) =>
+    hasStatus(item) && (!label || labelOf(item) === Number(label)) &&
+    (!annotator || votes(item).length > 0) &&
+    terms.every((term) => searchText(item).includes(term));
+  return run.items.filter((item) => !held.has(item) && (item === opened || matches(item)))
+    .sort((a, b) => isNamed(b) - isNamed(a) || ORDERS[order](a, b));
 }
 
 function votesCell(item, annotator) {
@@ -69,9 +76,11 @@ function votesCell(item, annotator) {
 function itemRow(item, annotator) {
   const status = statusOf(item);
   const [tone, word] = BADGES[status];
-  const text = item.text;
-  const name = make(status === "gold" ? "span" : "a", make("bdi", cut(item.id, 200)));
-  name.href = `#/decide?row=${item.row}`;
+  const text = gist(item);
+  const name = Object.assign(make("a", make("bdi", cut(item.id, 200))), {
+    href: `#/item/${item.row}`,
+    onclick: () => opened = item,
+  });
   const excerpt = text && text !== item.id &&
     Object.assign(make("p", cut(text, 200)), { dir: "auto" });
   return make(
@@ -81,7 +90,7 @@ function itemRow(item, annotator) {
     make(
       "td",
       make("b", className(labelOf(item))),
-      tone !== "own" && make("span.quiet", ` ${percent(item.chances[0])}`),
+      ["open", "accepted"].includes(status) && make("span.quiet", ` ${percent(item.chances[0])}`),
     ),
     make("td", make(`span.badge.${tone}`, word), item.changed && make("span.badge", "changed")),
   );
@@ -93,15 +102,26 @@ function drawItems() {
   const rows = found.slice(0, rowLimit).map((item) => itemRow(item, choices.annotator));
   fill(find("#items tbody"), rows);
   const shown = rows.length < found.length && `, the first ${thousands(rows.length)} shown`;
-  fill(find("#items .found"), counted(found.length, "item"), shown);
+  const partial = choices.words.trim() && run.items.filter((item) => item.partial).length;
+  const unseen = partial &&
+    `. The search saw only the beginning of ${counted(partial, "long text")}.`;
+  fill(find("#items .found"), counted(found.length, "item"), shown, unseen);
   find("#items .unfold").hidden = !shown;
+}
+
+function searchAnew() {
+  [rowLimit, opened] = [ROWS_AT_ONCE, undefined];
+  drawItems();
 }
 
 /** A link may set the filters. Without any, they stay as the user left them. */
 export function enterItems(parameters) {
-  if (parameters.size) filters.reset();
-  for (const [name, value] of parameters) filters.elements[name].value = value;
-  drawItems();
+  if (parameters.size) {
+    filters.reset();
+    for (const [name, value] of parameters) filters.elements[name].value = value;
+    searchAnew();
+  } else drawItems();
+  find(`#items a[href="#/item/${opened?.row}"]`)?.focus({ preventScroll: true });
 }
 
 export function startItems() {
@@ -112,10 +132,7 @@ export function startItems() {
     annotator.add(choice(name, code));
   }
   filters.addEventListener("submit", (event) => event.preventDefault());
-  filters.addEventListener("input", () => {
-    rowLimit = ROWS_AT_ONCE;
-    drawItems();
-  });
+  filters.addEventListener("input", searchAnew);
   find("#items .unfold").addEventListener("click", () => {
     rowLimit += ROWS_AT_ONCE;
     drawItems();

@@ -1,39 +1,76 @@
 // Showing one item: what it is, and the evidence about its label.
-import { counted, make, percent, thousands } from "./dom.js";
+import { clickable, counted, fill, find, make, percent } from "./dom.js";
 import { run, tally } from "./run.js";
 
-const MAX_VOTERS = 12;
+/** The fields that an audit hides, less those that the user has asked to see. */
+const concealed = new Set(run.hiddenFields);
 
 export const className = (code) => make("bdi", run.classes[code]);
 
-export function picture(item) {
-  return item.image && Object.assign(make("img"), { src: item.image, alt: "The item's image" });
+export function picture({ image: src }) {
+  const image = () => Object.assign(make("img"), { src, alt: "The item's image" });
+  const enlarge = () => {
+    fill(find("#enlarged button"), image());
+    find("#enlarged").showModal();
+  };
+  return src && Object.assign(clickable("button.picture", enlarge, image()), { title: "Enlarge" });
 }
+
+const isFreeText = ([name]) => !run.hiddenFields.includes(name);
+
+/** What the item says, on one line. */
+export const gist = ({ text, fields = [] }) =>
+  [text, ...fields.filter(isFreeText).map(([, value]) => value)].filter(Boolean).join(" · ");
 
 const ownText = (selector, text) => Object.assign(make(selector, text), { dir: "auto" });
 
-export function content(item, blindly) {
+function fieldList(selector, fields) {
+  const parts = fields.flatMap(([name, value]) => [make("dt", name), ownText("dd", value)]);
+  return fields.length > 0 && make(selector, parts);
+}
+
+function fieldSwitches(redraw) {
+  const fieldSwitch = (name) => {
+    const flip = () => {
+      if (!concealed.delete(name)) concealed.add(name);
+      redraw();
+    };
+    return clickable(
+      "button.link",
+      flip,
+      concealed.has(name) ? "Show " : "Hide ",
+      make("bdi", name),
+    );
+  };
+  const words = "Hidden, since they may give an answer away:";
+  return run.hiddenFields.length > 0 &&
+    make("p.concealed", words, run.hiddenFields.map(fieldSwitch));
+}
+
+export function content(item, blindly, redraw) {
   const text = item.text;
-  const fields = (item.fields ?? []).filter(([name]) =>
-    !(blindly && run.answerFields.includes(name))
-  );
-  const bare = !text && !item.image && !fields.length;
+  const fields = (item.fields ?? []).filter(([name]) => !(blindly && concealed.has(name)));
+  const bare = !gist(item) && !item.image;
   const lookUp = run.hasImages
     ? "This page does not hold the item's image. Look it up by its id."
-    : "The run has only this item's id. Look it up in your labelling tool.";
+    : "The run has no text for this item. Look it up in your labelling tool.";
   return [
     text !== item.id && make(bare ? "p.id.alone" : "p.id", make("bdi", item.id)),
     picture(item),
+    fieldList("dl.free", fields.filter(isFreeText)),
     text && ownText("p.text", text),
-    fields.length > 0 &&
-    make("dl", fields.flatMap(([name, value]) => [make("dt", name), ownText("dd", value)])),
+    item.partial && make("p.quiet", "This page holds only the beginning of this item's text."),
+    fieldList("dl", fields.filter((field) => !isFreeText(field))),
     (bare || (run.hasImages && !item.image)) && make("p.quiet", lookUp),
-  ];
+    blindly && fieldSwitches(redraw),
+  ].filter(Boolean);
 }
 
 function voter(code) {
   const { name, accuracy, flagged, copies } = run.annotators[code];
-  const marks = [percent(accuracy), flagged && "flagged", copies && "copies"].filter(Boolean);
+  const marks = [percent(accuracy), flagged && "flagged", copies && "same as another"].filter(
+    Boolean,
+  );
   const tone = flagged ? ".bad" : copies ? ".warn" : "";
   return make(`span.chip${tone}`, make("bdi", name), " ", make("small", marks.join(", ")));
 }
@@ -53,16 +90,11 @@ export function evidence(item) {
     const best = (voters.get(code) ?? []).toSorted((a, b) =>
       run.annotators[b].accuracy - run.annotators[a].accuracy
     );
-    const more = best.length - MAX_VOTERS;
     return make(
       "tr",
       make("th", className(code)),
       make("td.chance", meter, chance === undefined ? "less" : percent(chance)),
-      make(
-        "td",
-        best.length ? best.slice(0, MAX_VOTERS).map(voter) : make("span.quiet", "nobody"),
-        more > 0 && make("span.quiet", ` and ${thousands(more)} more`),
-      ),
+      make("td", best.length ? best.map(voter) : make("span.quiet", "nobody")),
     );
   };
   const votes = `${counted(item.votes.length, "vote")}, with each annotator's accuracy`;

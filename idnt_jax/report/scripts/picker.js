@@ -1,4 +1,5 @@
 // Choosing a class: a key for each where they are few, and a search where they are many.
+// No class is ever the default, so no stray key can give an answer that the user did not name.
 import { clickable, fill, find, folded, make, thousands } from "./dom.js";
 import { className } from "./item.js";
 import { run } from "./run.js";
@@ -37,7 +38,6 @@ class KeyPicker {
   }
 
   show(state) {
-    this.guess = state.guess;
     fill(
       this.options,
       allCodes.map((code) => {
@@ -50,7 +50,7 @@ class KeyPicker {
 
   /** What a key does, if anything. */
   action(key) {
-    const code = key === "Enter" ? this.guess : this.keys.indexOf(key.toLowerCase());
+    const code = this.keys.indexOf(key.toLowerCase());
     return code >= 0 && (() => this.choose(code));
   }
 }
@@ -102,7 +102,7 @@ class SearchPicker {
       : "↑ ↓ move, and Enter chooses.";
     fill(this.rest, matches.length ? hint : "No class has such a name.");
     this.options.scrollTop = 0;
-    this.highlight(query ? 0 : this.codes.indexOf(this.state.guess));
+    this.highlight(query ? 0 : -1);
   }
 
   highlight(place) {
@@ -120,7 +120,7 @@ class SearchPicker {
         this.options.children[this.place]?.scrollIntoView({ block: "nearest" });
       };
     }
-    if (key === "Escape") return () => this.show(this.state);
+    if (key === "Escape") return this.input.value !== "" && (() => this.show(this.state));
     const code = this.codes[this.place];
     return key === "Enter" && code !== undefined && (() => this.choose(code));
   }

@@ -1,7 +1,9 @@
 // What the run put in the page; see listing.py. An item is known by its `cell`, its id in a CSV.
 import { find } from "./dom.js";
 
-export const run = JSON.parse(find("#data").textContent);
+const data = find("#data").textContent;
+export const run = JSON.parse(data);
+export const thisReport = digest(data);
 export const auditItems = run.audit.map((place) => run.items[place]);
 export const doubtfulItems = run.queue.map((place) => run.items[place]);
 

@@ -7,42 +7,32 @@ const savedNames = new Set();
 const quoted = (cell) => /[",;\t\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
 
 /** Named by its content, or a browser would save the second as "audit (1).csv" and it be missed. */
-function csvFile(stem, noun, rows) {
-  const lines = rows.map(([cell, code]) => `${quoted(cell)},${quoted(run.classCells[code])}\n`);
+function csvFile(stem, noun, { kind, fresh }) {
+  const lines = fresh.map(([cell, code]) =>
+    `${quoted(cell)},${quoted(run.classCells[code] ?? run.withdrawn)}\n`
+  );
   // The byte order mark tells Excel that this is UTF-8.
   const text = `\ufeffitem,label\n${lines.sort().join("")}`;
-  return {
-    name: `${stem}-${digest(text).slice(0, 6)}.csv`,
-    text,
-    holds: counted(rows.length, noun),
-  };
+  const withdrawn = fresh.filter(([, code]) => code === undefined).length;
+  const holds = [
+    fresh.length > withdrawn && counted(fresh.length - withdrawn, noun),
+    withdrawn && `${thousands(withdrawn)} taken back`,
+  ].filter(Boolean).join(", ");
+  return fresh.length && { name: `${stem}-${digest(text).slice(0, 6)}.csv`, kind, text, holds };
 }
 
-/** The files to save, by flag. Each replaces the earlier one, so it holds all of its answers. */
-function filesToSave() {
-  const gold = new Map([...audit.earlier, ...audit.given]);
-  const decided = [...new Map([...decisions.earlier, ...decisions.given])];
-  const rest = decided.filter(([cell]) => !audit.given.has(cell));
-  // Gold that the run took for decisions came by --gold, so replacing that flag would drop it.
-  const needsGold = audit.fresh.length > 0;
-  const needsDecisions = rest.length > 0 && (needsGold || decisions.fresh.length > 0);
-  return {
-    gold: needsGold && csvFile("audit", "audited item", [...gold]),
-    decisions: needsDecisions && csvFile("decisions", "decision", rest),
-  };
-}
+const filesToSave = () =>
+  [csvFile("audit", "audited item", audit), csvFile("decisions", "decision", decisions)]
+    .filter(Boolean);
 
 function commandFor(files) {
-  const flags = Object.keys(files);
-  if (!run.command) {
-    return flags.filter((flag) => files[flag]).map((flag) => `${flag}="${files[flag].name}"`).join(
-      ", ",
-    );
+  if (run.command) {
+    return [run.command.base, ...files.map(({ kind, name }) => `--${kind} ${name}`)].join(" ");
   }
-  const earlier = { ...run.command };
-  if (files.decisions && !audit.earlier.size) earlier.gold = "";
-  const words = flags.map((flag) => files[flag] ? `--${flag} ${files[flag].name}` : earlier[flag]);
-  return [run.command.base, ...words].filter(Boolean).join(" ");
+  // On Windows the path begins as "/C:/".
+  const folder = decodeURIComponent(location.pathname).replace(/^\/(?=\w:)|\/[^/]*$/g, "");
+  const values = [...files.map(({ kind, name }) => [kind, name]), ["earlier", folder]];
+  return values.map(([name, value]) => `${name}=${JSON.stringify(value)}`).join(", ");
 }
 
 function download({ name, text }) {
@@ -62,10 +52,9 @@ function fileRow(file) {
 
 export function drawSaving() {
   const files = filesToSave();
-  const wanted = Object.values(files).filter(Boolean);
-  find("#save .nothing").hidden = wanted.length > 0;
-  find("#save .steps").hidden = !wanted.length;
-  fill(find("#save .files"), wanted.map(fileRow));
+  find("#save .nothing").hidden = files.length > 0;
+  find("#save .steps").hidden = !files.length;
+  fill(find("#save .files"), files.map(fileRow));
   // Or else a line would break after a hyphen, within a flag.
   const words = commandFor(files).split(/( )/).map((word) =>
     word === " " ? word : make("span", word)
@@ -88,7 +77,7 @@ export function startSaving() {
     fill(find("#copy"), await copying.then(() => "Copied", () => "Press Ctrl C"));
   });
   addEventListener("beforeunload", (event) => {
-    const unsaved = (file) => file && !savedNames.has(file.name);
-    if (!storage.works && Object.values(filesToSave()).some(unsaved)) event.preventDefault();
+    const unsaved = (file) => !savedNames.has(file.name);
+    if (!storage.works && filesToSave().some(unsaved)) event.preventDefault();
   });
 }

@@ -1,10 +1,10 @@
 // The user's answers: what they are, undoing them, and keeping them through a reload.
-import { auditItems, digest, run } from "./run.js";
+import { auditItems, run, thisReport } from "./run.js";
 
 // Browsers may give all local files one storage, and two runs may share their ids and classes.
-const storageKey = `idnt-jax/1/${location.pathname}/${run.identity}`;
+const newestKey = `idnt-jax/1/${location.pathname}`;
+const storageKey = `${newestKey}/${run.identity}`;
 const classCodes = new Map(run.classCells.map((cell, code) => [cell, code]));
-const thisReport = digest(JSON.stringify([run.gold, run.decisions, run.items.map((i) => i.votes)]));
 
 /** Sends "change" for every change, and "replace" too for one that no desk made. */
 export const changes = new EventTarget();
@@ -20,6 +20,7 @@ class Answers {
     this.replay([]);
   }
 
+  /** In `given`, an earlier answer that is withdrawn has the code `undefined`. */
   replay(log) {
     this.log = log;
     this.given = new Map();
@@ -29,8 +30,12 @@ class Answers {
     }
   }
 
-  of(item) {
-    return this.given.get(item.cell) ?? this.earlier.get(item.cell);
+  of({ cell }) {
+    return (this.given.has(cell) ? this.given : this.earlier).get(cell);
+  }
+
+  has(item) {
+    return this.of(item) !== undefined;
   }
 
   /** Those that the run does not have yet. */
@@ -38,10 +43,10 @@ class Answers {
     return [...this.given].filter(([cell, code]) => this.earlier.get(cell) !== code);
   }
 
-  /** A `code` of null takes the answer back. */
-  set(item, code) {
-    const label = code === null ? null : run.classCells[code];
-    this.replay([...this.log, { cell: item.cell, label, report: thisReport }]);
+  /** Without a `code`, the answer is taken back. */
+  set({ cell }, code) {
+    const label = run.classCells[code] ?? (this.earlier.has(cell) ? run.withdrawn : null);
+    this.replay([...this.log, { cell, label, report: thisReport }]);
     store();
   }
 
@@ -52,13 +57,11 @@ class Answers {
     return step;
   }
 
-  /** Forget the items whose answer has reached the run. */
+  /** Of what was answered in earlier reports, forget whatever has reached the run. */
   restore(log) {
-    this.replay(log);
-    const arrived = (cell) =>
-      this.earlier.has(cell) && this.earlier.get(cell) === this.given.get(cell);
-    const isFixed = (cell) => audit.earlier.has(cell);
-    this.replay(log.filter(({ cell }) => !arrived(cell) && !isFixed(cell)));
+    this.replay(log.filter((step) => step.report !== thisReport));
+    const pending = new Map(this.fresh);
+    this.replay(log.filter((step) => step.report === thisReport || pending.has(step.cell)));
   }
 }
 
@@ -66,33 +69,46 @@ export const audit = new Answers("gold", run.gold);
 export const decisions = new Answers("decisions", run.decisions);
 const bothKinds = [audit, decisions];
 
-function store() {
+/** Storage may be refused or full at any time. */
+function withStorage(action) {
   try {
-    localStorage.setItem(storageKey, JSON.stringify({ gold: audit.log, decisions: decisions.log }));
-    storage.works = true;
+    return action(localStorage);
   } catch {
     storage.works = false;
   }
+}
+
+/** A page is read from its file as it opens, so the last to open is the folder's newest report. */
+export const isOutdated = () =>
+  (withStorage((stored) => stored.getItem(newestKey)) ?? thisReport) !== thisReport;
+
+function store() {
+  const logs = JSON.stringify({ gold: audit.log, decisions: decisions.log });
+  storage.works = true;
+  if (!isOutdated()) withStorage((stored) => stored.setItem(storageKey, logs));
   announce("change");
 }
 
 function load() {
-  try {
-    const stored = JSON.parse(localStorage.getItem(storageKey));
-    for (const answers of bothKinds) answers.restore(stored?.[answers.kind] ?? []);
-  } catch {
-    storage.works = false;
-  }
+  if (isOutdated()) return;
+  withStorage((stored) => {
+    const logs = JSON.parse(stored.getItem(storageKey));
+    for (const answers of bothKinds) answers.restore(logs?.[answers.kind] ?? []);
+  });
 }
 
 export function startWork() {
+  withStorage((stored) => stored.setItem(newestKey, thisReport));
   load();
-  // Another tab with the same report.
-  addEventListener("storage", ({ key }) => {
-    if (key !== storageKey) return;
+  // What has reached the run must not come back in a later round as if it were new.
+  if (storage.works) store();
+  const catchUp = () => {
     load();
     announce("change", "replace");
-  });
+  };
+  // Another tab has worked in this folder, perhaps while this page slept in the browser's history.
+  addEventListener("storage", ({ key }) => [newestKey, storageKey].includes(key) && catchUp());
+  addEventListener("pageshow", ({ persisted }) => persisted && catchUp());
 }
 
 /** How many answers were given in a report that this one has replaced. */
@@ -113,12 +129,23 @@ export function settleInherited(keep) {
   announce("replace");
 }
 
-let blind = new Set(auditItems);
+/** The answers that hold the item's label, or would. A decision stands over an audit's answer. */
+export const answersFor = (item) =>
+  !decisions.has(item) && (audit.has(item) || audit.earlier.has(item.cell)) ? audit : decisions;
 
-/** Whether seeing the item's evidence would spoil the audit. */
-export const isHidden = (item) => blind.has(item) && audit.of(item) === undefined;
+/** Whoever decided an item has seen its votes. The others are a random sample of the undecided. */
+export const auditQueue = () => auditItems.filter((item) => !decisions.has(item));
+
+let revealed = false;
+
+/** The items whose evidence would spoil an audit under way, which is one that has an answer. */
+export function heldBack() {
+  const queue = auditQueue();
+  const waiting = queue.filter((item) => !audit.has(item));
+  return new Set(revealed || waiting.length === queue.length ? [] : waiting);
+}
 
 export function revealAudit() {
-  blind = new Set();
+  revealed = true;
   announce("change", "replace");
 }
