@@ -43,28 +43,31 @@ CLOSELY = 0.3
 
 
 def split_fields(findings: Findings) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
-    """The items' fields as text: those that an audit shows, and those that it hides."""
+    """The items' fields: those that an audit shows, and those that it hides."""
     crowd = findings.crowd
     shown: dict[str, pd.Series] = {}
     hidden: dict[str, pd.Series] = {}
     for name, column in () if crowd.fields is None else crowd.fields.items():
-        cells = as_text(column)
-        filled = np.flatnonzero(~is_blank(cells))
+        filled = np.flatnonzero(~is_blank(column))
         sample = filled[:: len(filled) // SAMPLE + 1]
-        texts = [text.strip() for text in cells.iloc[sample]]
+        texts = [text.strip() for text in as_text(column.iloc[sample])]
         # Ids are shown anyway, and are a field only where they are the texts themselves.
         if texts == [str(item) for item in crowd.items[sample]] and not any(
             " " in t for t in texts
         ):
             continue
-        tells = _tells(str(name), cells, texts, findings)
-        (hidden if tells else shown)[str(name)] = cells
+        tells = _tells(str(name), column, texts, findings)
+        (hidden if tells else shown)[str(name)] = column
     return shown, hidden
+
+
+def cells_of(fields: dict[str, pd.Series], rows: np.ndarray) -> dict[str, list[str]]:
+    return {name: as_text(column.iloc[rows]).tolist() for name, column in fields.items()}
 
 
 def audit_texts(findings: Findings, rows: np.ndarray) -> list[str] | None:
     """All that an auditor may read of each item in `rows`. Several parts are given with names."""
-    parts = {name: cells.iloc[rows].tolist() for name, cells in split_fields(findings)[0].items()}
+    parts = cells_of(split_fields(findings)[0], rows)
     if findings.texts is not None:
         texts = [findings.texts[row] for row in rows]
         trimmed = [text.strip() for text in texts]
@@ -131,10 +134,10 @@ def _is_about(text: str, phrases: Sequence[str]) -> bool:
 
 def _stands_for_classes(column: pd.Series, labels: np.ndarray, n_classes: int) -> bool:
     """A few recurring values do if they are single words, or go closely with the labels."""
-    codes, values = column.factorize()
+    codes, values = column.factorize(use_na_sentinel=False)
     if len(values) > min(max(FEW_VALUES, n_classes + 1), len(column) / 2):
         return False
-    if np.median([len(_WORD.findall(value)) for value in values if value]) < 2:
+    if np.median([len(_WORD.findall(value)) for value in as_text(list(values)) if value]) < 2:
         return True
     left = sum(_impurity(labels[codes == code]) for code in range(len(values)))
     by_chance = len(values) / len(labels)

@@ -14,7 +14,7 @@ import pyarrow as pa
 from idnt_jax.crowd import MISSING, WITHDRAWN
 from idnt_jax.findings.findings import Findings
 from idnt_jax.readers.tables.spreadsheet import escape
-from idnt_jax.report.blind import split_fields
+from idnt_jax.report.blind import cells_of, split_fields
 from idnt_jax.report.charts import shortened
 
 MAX_ITEMS = 10_000
@@ -39,20 +39,20 @@ def listing(findings: Findings) -> dict[str, Any]:
     crowd, audit = findings.crowd, findings.audit
     doubtful = findings.review.item[~findings.accepted[findings.review.item]]
     shown, hidden = split_fields(findings)
-    texts: Any = findings.texts
+    order, items, size = _most_useful_first(findings, doubtful), [], 0
+    fields = cells_of(dict([*(shown | hidden).items()][:MAX_FIELDS]), order)
+    texts = None if findings.texts is None else [findings.texts[item] for item in order]
     if texts is None and len(shown) == 1:
-        texts = shown.popitem()[1].array
-    fields = {name: cells.array for name, cells in [*(shown | hidden).items()][:MAX_FIELDS]}
+        texts = fields.pop(*shown)
     n_first = len(np.union1d(audit, doubtful[:FIRST_IN_QUEUE]))
     settled = (findings.settled_gold != MISSING) | (findings.settled_decisions != MISSING)
-    order, items, size = _most_useful_first(findings, doubtful), [], 0
     for place, (item, cell) in enumerate(zip(order, _cells(crowd.items[order]), strict=True)):
         later = place >= n_first
         full = later and size > MAX_CHARACTERS
         if full and not settled[item]:
             continue
-        name, text = str(crowd.items[item]), "" if texts is None else texts[item]
-        own = {field: column[item] for field, column in fields.items()}
+        name, text = str(crowd.items[item]), "" if texts is None else texts[place]
+        own = {field: column[place] for field, column in fields.items()}
         row = {"cell": cell} | _content(name, text, own, TEXT_LENGTHS[later + full])
         row |= _evidence(findings, item)
         size += len(json.dumps(row, separators=(",", ":")))

@@ -72,6 +72,13 @@ def test_free_text_is_shown_even_if_it_recurs(findings, classes, heading, patter
     assert (list(shown), list(hidden)) == ([heading], [])
 
 
+def test_numbers_and_truth_values_are_hidden_despite_gaps(findings):
+    fields = pd.DataFrame({"a": findings.confidence, "b": findings.accepted, "c": findings.label})
+    fields = fields.convert_dtypes().mask(np.eye(120, 3, dtype=bool)).assign(empty=None)
+    findings = replace(findings, crowd=replace(findings.crowd, fields=fields))
+    assert [list(part) for part in split_fields(findings)] == [[], ["a", "b", "c"]]
+
+
 def test_the_audits_table_goes_by_the_same_rule(findings):
     findings = with_fields(findings, id="%(n)s", query="%(thing)s", page="Page %(n)s", v2="%(c)s")
     first = findings.audit[0]
