@@ -47,6 +47,8 @@ def render_page(
     """
     script, known = assets.script(), facts(findings)
     precision, curves = charts.precision_coverage(findings), charts.training_curves(findings)
+    question = findings.crowd.question if among_questions else None
+    rerun = {"command": next_commands(command), "question": question}
     return _render(
         "page.html",
         findings,
@@ -55,7 +57,7 @@ def render_page(
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         style=assets.style(),
         verdict=verdict(findings, known),
-        data=listing.listing(findings) | {"command": next_commands(command)},
+        data=listing.listing(findings) | rerun,
         question=_question(findings.crowd),
         among_questions=among_questions,
         orders=findings.orders,

@@ -114,9 +114,14 @@ def test_search_says_when_it_saw_only_part_of_a_text(tab, show, findings_of):
     assert "only the beginning" in tab.inner_text("#item .subject")
 
 
-def test_a_question_leads_to_the_list_which_shows_what_is_audited(tab, show, findings, tmp_path):
+@pytest.fixture(scope="module")
+def audited(findings):
     gold = np.where(np.arange(120) < 30, findings.label, MISSING)
-    runs = {"tone": replace(findings, gold=gold, accuracy_interval=(0.7, 0.9)), "topic": findings}
+    return replace(findings, gold=gold, accuracy_interval=(0.708, 0.892))
+
+
+def test_a_question_leads_to_the_list_of_what_is_audited(tab, show, findings, audited, tmp_path):
+    runs = {"tone": audited, "topic": findings}
     listed = {
         name: questions.main_facts(facts(run)) | {"folder": name} for name, run in runs.items()
     }
@@ -129,8 +134,7 @@ def test_a_question_leads_to_the_list_which_shows_what_is_audited(tab, show, fin
     assert cells == ["70–90% right\n30 audited", "Not audited"]
 
 
-def test_how_sure_the_run_is_comes_first_and_in_annotators_too(tab, show, findings):
-    audited = replace(findings, gold=np.where(np.arange(120) < 30, findings.label, MISSING))
+def test_how_sure_the_run_is_comes_first_and_in_annotators_too(tab, show, findings, audited):
     for run in (findings, audited):
         show(run, "overview")
         assert tab.inner_text("#overview p") == verdict(run, facts(run)).certainty

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import idnt_jax as idnt
 from idnt_jax import cli
 from idnt_jax.crowd import MISSING, WITHDRAWN
 from idnt_jax.readers.gold import read_gold
@@ -77,6 +78,19 @@ def test_two_rounds_through_the_command(tab, simulate, tmp_path, monkeypatch):
 
     labels = pd.read_csv("run/labels.csv", dtype=str).apply(unescape).set_index("item")
     assert labels.loc[settled, "label"].tolist() == [right[item] for item in settled]
+
+
+def test_a_question_from_python_gives_arguments_for_all(tab, findings, tmp_path, monkeypatch):
+    crowd = findings.crowd
+    table = pd.DataFrame({"item": crowd.item, "annotator": crowd.annotator, "label": crowd.label})
+    table = pd.concat([table.assign(question=question) for question in ("tone", "topic")])
+    monkeypatch.chdir(tmp_path)
+    idnt.fit_questions(table, method="mv", decisions={"topic": {5: 1}}).save("my run")
+    tab.goto((tmp_path / "my run/tone/report.html").as_uri() + "#/decide")
+    press(tab, "0", "1")
+    arguments = eval(f"dict({save(tab, tmp_path)[1]})")
+    results = idnt.fit_questions(table, method="mv", **arguments)
+    assert [result.summary["n_decided"] for result in results.values()] == [2, 1]
 
 
 def test_awkward_names_come_back_and_are_no_formulas(tab, show, simulate, renamed, tmp_path):

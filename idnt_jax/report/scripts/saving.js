@@ -29,10 +29,14 @@ function commandFor(files) {
   if (run.command) {
     return [run.command.base, ...files.map(({ kind, name }) => `--${kind} ${name}`)].join(" ");
   }
+  const isOneOfSeveral = run.question !== null;
+  const root = new URL(isOneOfSeveral ? ".." : ".", location.href);
   // On Windows the path begins as "/C:/".
-  const folder = decodeURIComponent(location.pathname).replace(/^\/(?=\w:)|\/[^/]*$/g, "");
-  const values = [...files.map(({ kind, name }) => [kind, name]), ["earlier", folder]];
-  return values.map(([name, value]) => `${name}=${JSON.stringify(value)}`).join(", ");
+  const folder = decodeURIComponent(root.pathname).replace(/^\/(?=\w:)|\/$/g, "");
+  const given = files.map(({ kind, name }) =>
+    `${kind}=${JSON.stringify(isOneOfSeveral ? { [run.question]: name } : name)}`
+  );
+  return [...given, `earlier=${JSON.stringify(folder)}`].join(", ");
 }
 
 function download({ name, text }) {
