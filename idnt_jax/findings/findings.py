@@ -20,7 +20,7 @@ from idnt_jax.findings.confusion import Confusions, count_confusions
 from idnt_jax.findings.guarantee import Guarantee
 from idnt_jax.findings.orders import Orders, plan_orders
 from idnt_jax.findings.review import ReviewQueue, rank_for_review
-from idnt_jax.methods.problem import RULED_OUT, clamp_to_gold
+from idnt_jax.methods.logspace import RULED_OUT, clamp_to_gold
 
 if TYPE_CHECKING:
     from scipy import sparse

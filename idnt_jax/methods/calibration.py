@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from idnt_jax.core.calibration import pool, pool_loss
-from idnt_jax.methods.problem import clamp_to_gold
+from idnt_jax.methods.logspace import clamp_to_gold
 
 #: How far gold is expected to move the weights of the model and the vote, and a class's offset.
 GOLD_SPREADS = (0.15, 0.5, 0.5)

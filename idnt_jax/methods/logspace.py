@@ -4,6 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from idnt_jax.crowd import MISSING
+
+#: The log-probability left to the other classes of an item whose class is known.
+RULED_OUT = -30.0
+
+
+def clamp_to_gold(scores: np.ndarray, gold: np.ndarray, ruled_out: float = RULED_OUT) -> np.ndarray:
+    rows = np.flatnonzero(gold != MISSING)
+    scores[rows] = ruled_out
+    scores[rows, gold[rows]] = 0
+    return scores
+
 
 def log_sum(scores: np.ndarray) -> np.ndarray:
     """log Σ exp over the last axis."""

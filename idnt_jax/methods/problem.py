@@ -17,6 +17,7 @@ from idnt_jax.errors import InputError
 from idnt_jax.methods.dependence import find_copies
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.item_effects import ItemEffects
+from idnt_jax.methods.logspace import clamp_to_gold
 from idnt_jax.methods.record import Record
 from idnt_jax.methods.settings import Settings
 from idnt_jax.nets.classifier import Classifier
@@ -29,17 +30,8 @@ LogTransition = Callable[[np.ndarray, np.ndarray], np.ndarray]
 #: (items, the labels accepted for them) -> figures for the history.
 Observer = Callable[[np.ndarray, np.ndarray], dict[str, float]]
 
-#: The log-probability left to the other classes of an item whose class is known.
-RULED_OUT = -30.0
 #: Features, and instance terms, are used only if they add this much held-out log-likelihood.
 MIN_GAIN = 5.0
-
-
-def clamp_to_gold(scores: np.ndarray, gold: np.ndarray, ruled_out: float = RULED_OUT) -> np.ndarray:
-    rows = np.flatnonzero(gold != MISSING)
-    scores[rows] = ruled_out
-    scores[rows, gold[rows]] = 0
-    return scores
 
 
 @dataclass(frozen=True, eq=False)

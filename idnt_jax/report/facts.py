@@ -189,6 +189,8 @@ def _purchases(orders: Orders, known: dict[str, Any]) -> str:
         f"{counted(len(set(orders.annotator)), 'annotator')}, which the model expects to raise the "
         f"accuracy by {points:.1f} points."
     )
+    if not orders.n_worthwhile:
+        return f"{sentence} That is not worth buying."
     short = len(orders.item) < known["budget"]
     return sentence + " That is under the budget, since nobody is left to ask." * short
 

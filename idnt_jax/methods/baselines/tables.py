@@ -15,8 +15,8 @@ from idnt_jax.core.lrt import margin_test
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.custom import classifier_fit, labelled_stage
 from idnt_jax.methods.ensemble import Ensemble, log_probs
-from idnt_jax.methods.logspace import normalise
-from idnt_jax.methods.problem import RULED_OUT, Fit, Problem
+from idnt_jax.methods.logspace import RULED_OUT, normalise
+from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.settings import DEFAULT_THRESHOLD
 from idnt_jax.training.batch import Batch, batch_mean
 from idnt_jax.training.loop import Trainer

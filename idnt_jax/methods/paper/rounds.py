@@ -10,10 +10,10 @@ import numpy as np
 from idnt_jax.core.lrt import margin_test, threshold_schedule
 from idnt_jax.crowd import MISSING
 from idnt_jax.methods.ensemble import Ensemble, log_probs_and_features
-from idnt_jax.methods.logspace import log_mean, normalise
+from idnt_jax.methods.logspace import clamp_to_gold, log_mean, normalise
 from idnt_jax.methods.paper.anchors import annotator_log_confusions, error_rate, select_anchors
 from idnt_jax.methods.paper.transition_model import fit_transition_model, fitted
-from idnt_jax.methods.problem import Fit, Problem, clamp_to_gold
+from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.supervised import supervised_stage
 from idnt_jax.training.batch import Batch, batch_mean
 from idnt_jax.training.loop import Trainer
