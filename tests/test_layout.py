@@ -15,8 +15,6 @@ LAYERS = [
     *("storage", "training", "methods", "findings", "report", "run", "commands", "reproduction"),
     *("cli", "__init__"),
 ]
-#: These only forward the import paths of the first release, and nothing imports them.
-FORWARDING = ("data/", "nets/encoders/")
 
 
 def imported(text):
@@ -29,12 +27,10 @@ def imported(text):
 
 def test_imports_run_one_way():
     for path, text in SOURCES.items():
-        if not path.as_posix().startswith(FORWARDING):
-            allowed = LAYERS[: LAYERS.index(path.parts[0].removesuffix(".py")) + 1]
-            for name in imported(text):
-                if name.startswith("idnt_jax."):
-                    assert name.split(".")[1] in allowed, f"{path}: {name}"
-                    assert not name.startswith("idnt_jax.nets.encoders"), f"{path}: {name}"
+        allowed = LAYERS[: LAYERS.index(path.parts[0].removesuffix(".py")) + 1]
+        for name in imported(text):
+            if name.startswith("idnt_jax."):
+                assert name.split(".")[1] in allowed, f"{path}: {name}"
 
 
 def test_nothing_private_to_jax_is_used():
@@ -53,7 +49,7 @@ def test_the_reference_covers_every_public_name():
 
 
 def test_links_in_the_docs_lead_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+    for page in (*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")):
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / name if name else page
             assert target.exists(), f"{page.name}: {name}"

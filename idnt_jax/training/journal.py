@@ -3,6 +3,7 @@
 import math
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,9 +12,12 @@ from typing import Any, TypeVar
 from idnt_jax.errors import InputError
 from idnt_jax.training.checkpoints import Checkpoints
 from idnt_jax.training.hosts import is_first_host, on_first_host
+from idnt_jax.wording import examples
 
 #: The most work that a crash may cost, unless one epoch takes longer. Shorter runs never save.
 INTERVAL_SECONDS = 24.0
+#: Among the finished results: the revision of the method that made them.
+_REVISION = "method's revision"
 
 T = TypeVar("T")
 
@@ -37,6 +41,30 @@ class Journal:
         self._unsaved_at: float | None = None
         self._writer: ThreadPoolExecutor | None = None
         self._writing: Future[None] | None = None
+
+    def revise(self, revision: int, *stages: str) -> None:
+        """Forget these stages and results if an earlier revision of the method saved them.
+
+        A method calls this before its first stage, once for each change to its algorithm, counting
+        from 1. A name also stands for its parts, as "transition" does for "transition, pruned".
+        """
+        # Before revisions had numbers, this entry marked the first.
+        unnumbered = int(self.finished.get("begun before annealing") == 0)
+        if self.finished.get(_REVISION, unnumbered) >= revision:
+            return
+        self.finished[_REVISION] = revision
+        saved = [*self.finished, *self._unfinished]
+        if not (old := [name for name in saved if name.partition(", ")[0] in stages]):
+            return
+        for name in old:
+            self.finished.pop(name, None)
+            self._unfinished.pop(name, None)
+        self.history[:] = [row for row in self.history if row["stage"] not in old]
+        warnings.warn(
+            "An earlier release began this run, and the method has changed since. The work saved "
+            f"as {examples(old, 6)} is done again, and the rest is kept.",
+            stacklevel=2,
+        )
 
     def remember(self, name: str, compute: Callable[[], T]) -> T:
         if name not in self.finished:

@@ -73,13 +73,15 @@ def test_a_released_run_knows_its_own_annotations_again():
 def test_a_released_run_that_was_interrupted_goes_on_with_the_same_command(method, tmp_path):
     shutil.copytree(RELEASE / f"{method}.unfinished", tmp_path / "run.unfinished")
     command = f"correct {RELEASE}/crowd.csv --features {FEATURES} --method {method}"
-    assert main([*command.split(), "--out", str(tmp_path / "run")]) == 0
-    result, whole = idnt.load(tmp_path / "run"), idnt.load(RELEASE / method)
+    changed = {"idnt-cf": "'pooling, alike'", "idnt": "'transition' is done again"}[method]
+    with pytest.warns(UserWarning, match=f"An earlier release began this run.*{changed}"):
+        assert main([*command.split(), "--out", str(tmp_path / "run")]) == 0
+    result = idnt.load(tmp_path / "run")
+    whole = idnt.fit(RELEASE / "crowd.csv", FEATURES, method=method)
     # A row that was trained again would not have taken the very same time.
     assert result.history.seconds[0] == np.load(RELEASE / method / "expected.npz")["first_seconds"]
     assert (result.labels.label == whole.labels.label).mean() > 0.9
     assert not (tmp_path / "run.unfinished").exists()
-    assert ("An earlier release began this run" in repr(result)) == (method == "idnt-cf")
 
 
 @pytest.mark.parametrize("name", ["idnt", "ratings"])

@@ -106,20 +106,13 @@ def test_a_table_has_mean_sd_seeds_and_the_papers_values(trained, reproduce, rep
     assert pd.isna(table.loc[("idnt", "label_accuracy"), "paper_mean"])
 
 
-def test_the_caption_gives_the_baselines_settings_and_excepts_older_runs(
-    trained, reproduce, reports
-):
+def test_the_caption_gives_the_baselines_settings(trained, reproduce, reports):
     def page(*flags, **choices):
         assert reproduce("table2", "--noise", "mid", *flags, **choices) == 0
         return (reports / "table2.md").read_text("utf-8")
 
     assert "authors' settings" not in page(methods=["idnt"])
-    assert "That is not so for 2 of their runs" in page(methods=["em"])
-    for path in reports.parent.rglob("metrics.json"):
-        config = {"config": {"settings": {"baselines": {}}}}
-        path.write_text(json.dumps(json.loads(path.read_text()) | config))
-    renewed = page(methods=["em"])
-    assert "its authors' settings for the data set" in renewed and "not so" not in renewed
+    assert page(methods=["em"]).endswith("docs/baselines.md lists both.\n")
 
 
 def test_table3_varies_the_schedule_of_idnt_alone(trained, reproduce, reports):

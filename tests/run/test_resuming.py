@@ -137,8 +137,11 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path):
     journal = open_journal(folder, {"method": "idnt", "seed": 3}, "")
     before = list(journal.history)
     assert (before[-1]["stage"], before[-1]["epoch"]) == ("correction", 1)
-    fit = idnt.fit(toys.toy_problem(), Trainer(3, journal))
-    assert journal.history[:-1] == before
+    with pytest.warns(UserWarning, match="'transition, pruned', 'likelihood'.* 'correction'"):
+        fit = idnt.fit(toys.toy_problem(), Trainer(3, journal))
+    kept = [row for row in journal.history if row in before]
+    assert kept == [row for row in before if row["stage"] == "warm-up"]
+    assert [row["stage"] for row in journal.history[:-1]] == [row["stage"] for row in before]
     assert np.mean(fit.log_posterior.argmax(1) == toys.blobs(150)[1]) > 0.8  # chance is a third
 
 

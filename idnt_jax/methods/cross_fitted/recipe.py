@@ -19,26 +19,19 @@ from idnt_jax.training.loop import Trainer
 
 #: EM steps after each training of the classifiers, and before the first.
 ROUND_STEPS = 4
-#: The first release reported these. They no longer apply, and programs may still look them up.
-RETIRED_FACTS = ("pooling", "sharpness", "class_evenness")
 
 
 def fit(problem: Problem, trainer: Trainer) -> Fit:
     """Alternate between out-of-fold classifiers and τ; without features, fit τ alone."""
+    trainer.journal.revise(1, "pooling")
     if problem.features is not None:
         import scipy.optimize  # noqa: F401  # which brings a BLAS of its own
     # The small matrices of the host's steps gain nothing from BLAS threads, which fight XLA's.
     with threadpool_limits(1, "blas"):
         start = Beliefs.from_votes(problem, measure_dependence(problem.crowd))
         if problem.features is None:
-            fitted = _annotators_alone(start, trainer).conclude()
-        else:
-            fitted = _with_classifiers(start, trainer)
-    fitted = replace(fitted, facts=fitted.facts | dict.fromkeys(RETIRED_FACTS))
-    if any(name.startswith("pooling, ") for name in trainer.journal.finished):
-        redone = "An earlier release began this run, so its annotator model was fitted afresh."
-        return replace(fitted, notes=(*fitted.notes, redone))
-    return fitted
+            return _annotators_alone(start, trainer).conclude()
+        return _with_classifiers(start, trainer)
 
 
 def _annotators_alone(beliefs: Beliefs, trainer: Trainer) -> Beliefs:

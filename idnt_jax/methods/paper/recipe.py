@@ -1,7 +1,5 @@
 """Algorithm 1 of Guo, Wang and Yi (2023), as published."""
 
-from dataclasses import replace
-
 import jax
 import numpy as np
 
@@ -31,7 +29,7 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     )
     if settings.transition.rounds:
         return fit_in_rounds(problem, trainer)
-    problem = _as_begun(problem, trainer)
+    trainer.journal.revise(1, "transition", "likelihood", "correction", "prior")
     warm_up = supervised_stage(
         problem, "warm-up", problem.majority, epochs=settings.warm_up_epochs, start=({}, {})
     )
@@ -55,15 +53,6 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     corrected = trainer.run(correction_stage(problem, warmed, likelihood, errors))
     classifier = Ensemble.of(net, corrected)
     return fitted(problem, trainer, classifier, model, warmed[0], likelihood, anchors, classes)
-
-
-def _as_begun(problem: Problem, trainer: Trainer) -> Problem:
-    """A run that the first release began ends as it would have: unannealed, on its last epoch."""
-    # Any later checkpoint holds this entry, because it is made before the first stage.
-    if not trainer.remember("begun before annealing", lambda: int(trainer.journal.resumed)):
-        return problem
-    transition = replace(problem.settings.transition, anneal=False, best_epoch=False)
-    return replace(problem, settings=replace(problem.settings, transition=transition))
 
 
 def correction_stage(

@@ -54,24 +54,10 @@ def write_report(
             page += accuracy_section(summary, rows)
     if not frames:
         return None
-    page += _on_baselines(runs, store)
+    if any(run.experiment.method not in OURS and store.finished(run) for run in runs):
+        page.append(_AUTHORS_SETTINGS)
     store.write(f"{target.name}.csv", pd.concat(frames))
     return store.write(f"{target.name}.md", "\n\n".join(page) + "\n")
-
-
-def _on_baselines(runs: Sequence[Run], store: Store) -> list[str]:
-    """The caption on their settings, if any comparison method is shown."""
-    rivals = [r for r in runs if r.experiment.method not in OURS and store.finished(r)]
-    older = [
-        run
-        for run in rivals
-        if "baselines" not in store.metrics(run).get("config", {}).get("settings", {})
-    ]
-    exception = (
-        f" That is not so for {len(older):,} of their runs, which an earlier release trained. "
-        "Delete those runs' folders to train them again."
-    )
-    return [_AUTHORS_SETTINGS + (exception if older else "")] if rivals else []
 
 
 def _file_name(text: str) -> str:

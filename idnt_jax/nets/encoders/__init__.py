@@ -1,1 +1,0 @@
-"""An import path of the first release. The code is in encoders/."""
