@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,21 +20,32 @@ WITHDRAWN = "(withdrawn)"
 #: Its class code.
 TAKEN_BACK = -2
 
+T = TypeVar("T")
+#: What a source's cells are. "text" has no types. "packed" is text in which a tool has written its
+#: lists and objects as JSON. "json" has types, and tells an absent key from a null one.
+Kind = Literal["text", "packed", "typed", "json"]
 
-class _OnDemand:
+
+class Origin(NamedTuple):
+    """How a file held one of the items' fields."""
+
+    #: ("meta", "id") for the field 'meta.id' of nested JSON, and otherwise just its heading.
+    keys: tuple[str, ...]
+    kind: Kind
+
+
+class _OnDemand(Generic[T]):
     """A field that may be given as a function, which is called when it is first needed."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = f"_{name}"
 
-    def __get__(self, crowd: Crowd | None, owner: type) -> pd.DataFrame | None:
+    def __get__(self, crowd: Crowd | None, owner: type) -> T | None:
         if crowd is not None and callable(vars(crowd)[self._name]):
             vars(crowd)[self._name] = vars(crowd)[self._name]()
         return None if crowd is None else vars(crowd)[self._name]
 
-    def __set__(
-        self, crowd: Crowd, value: pd.DataFrame | Callable[[], pd.DataFrame | None] | None
-    ) -> None:
+    def __set__(self, crowd: Crowd, value: T | Callable[[], T | None] | None) -> None:
         vars(crowd)[self._name] = value
 
 
@@ -69,7 +80,7 @@ class Crowd:
     #: If the classes are ratings, in their order: the value of each, [K].
     scale: np.ndarray | None = None
     #: The file's own columns that describe an item, such as its text. Row i belongs to item i.
-    fields: _OnDemand = _OnDemand()
+    fields: _OnDemand[pd.DataFrame] = _OnDemand()
     #: Which of a file's several questions these annotations answer.
     question: str | None = None
     #: If that question is whether a tag applies, the tag. The classes are then false and true.
@@ -78,6 +89,8 @@ class Crowd:
     related: tuple[str, ...] = ()
     #: The paths of the files that it was read from, which no export may replace.
     sources: tuple[str, ...] = ()
+    #: How the file held each of the `fields`, so that an export can give it back in that form.
+    field_origins: _OnDemand[Mapping[str, Origin]] = _OnDemand()
 
     @classmethod
     def from_codes(

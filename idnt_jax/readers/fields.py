@@ -4,113 +4,159 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from idnt_jax.crowd import MISSING, Crowd
-from idnt_jax.readers import signs
+from idnt_jax.crowd import MISSING, Crowd, Kind, Origin
+from idnt_jax.readers import signs, strays
 from idnt_jax.readers.layouts.answers import About, Answers
-from idnt_jax.readers.names import ANNOTATOR, REMARKS, TEXT, best_matches, is_circumstance, words_of
-from idnt_jax.readers.tables.columns import as_names, as_text, clean_ids, concatenate, is_blank
+from idnt_jax.readers.names import (
+    ANNOTATOR,
+    REMARKS,
+    TEXT,
+    best_matches,
+    free_name,
+    is_circumstance,
+    words_of,
+)
+from idnt_jax.readers.tables.columns import as_text, clean_ids, concatenate, is_blank, value_text
+from idnt_jax.readers.tables.exact import simplest
+from idnt_jax.readers.tables.nesting import Keys, taken_apart
 
 _WORDS_IN_PROSE = 3
 _PEOPLE = ANNOTATOR[0] | ANNOTATOR[1]
 #: With fewer repeats of an item than this, a column's never varying says little.
 _ENOUGH_REPEATS = 5
+_SEEN = 1000
 
 
 class Fields:
     """Finding them takes a pass over every column, so it waits until a crowd's are asked for."""
 
     def __init__(self, parts: Sequence[Answers]) -> None:
-        self._abouts = [
-            *{id(p.about): p.about for p in parts if p.about and p.about.columns}.values()
-        ]
+        self._id_column = parts[0].item_column
+        abouts = {id(part.about): _without_plain_ids(part) for part in parts}
+        self._abouts = [about for about in abouts.values() if about and about.columns]
 
     @cached_property
-    def _by_id(self) -> pd.DataFrame:
+    def _found(self) -> tuple[pd.DataFrame, dict[str, Origin]]:
         abouts, self._abouts = self._abouts, []
-        return _gather(abouts)
+        return _gather(abouts, self._id_column) if abouts else (pd.DataFrame(), {})
 
-    def of(self, items: np.ndarray, id_column: str | None) -> pd.DataFrame:
-        columns = {}
-        if len(self._by_id.columns):
-            ids = pa.array(items).cast(pa.large_string())
-            rows = np.asarray(pc.index_in(ids, pa.array(self._by_id.index)).fill_null(MISSING))
-            columns = {n: c.array.take(rows, allow_fill=True) for n, c in self._by_id.items()}
-        if id_column not in (None, "item", *columns):
-            columns = {id_column: as_names(items).array} | columns
-        return pd.DataFrame(columns, pd.RangeIndex(len(items)))
+    def origins(self) -> dict[str, Origin]:
+        return self._found[1]
+
+    def of(self, items: np.ndarray) -> pd.DataFrame:
+        by_id, index = self._found[0], pd.RangeIndex(len(items))
+        if by_id.columns.empty:
+            return pd.DataFrame(index=index)
+        ids = pa.array(items).cast(pa.large_string())
+        rows = np.asarray(pc.index_in(ids, pa.array(by_id.index)).fill_null(MISSING))
+        return by_id.reset_index(drop=True).reindex(rows).set_axis(index)
 
 
-def _gather(abouts: Sequence[About]) -> pd.DataFrame:
+def _without_plain_ids(part: Answers) -> About | None:
+    """A column called 'item' is a field only for its type, as when the ids are JSON's numbers."""
+    about = part.about
+    if about is None or part.item_column != "item" or "item" not in about.columns:
+        return about
+    cells = about.columns["item"]
+    if cells.dtype != part.item.dtype and pd.api.types.infer_dtype(cells) != "string":
+        return about
+    return replace(about, columns={n: c for n, c in about.columns.items() if n != "item"})
+
+
+def _gather(
+    abouts: Sequence[About], id_column: str | None
+) -> tuple[pd.DataFrame, dict[str, Origin]]:
     """The columns that are the same in all of an item's rows, indexed by the items' ids."""
-    if not abouts:
-        return pd.DataFrame()
     codes, spellings = concatenate([as_text(about.ids) for about in abouts]).factorize()
     merged, ids = clean_ids(pd.Series(spellings)).factorize()
     codes = merged[codes]
     ends = np.cumsum([len(about.ids) for about in abouts])
-    holders: defaultdict[str, list[int]] = defaultdict(list)
-    for number, about in enumerate(abouts):
-        for name in about.columns:
-            holders[name].append(number)
-    fields, firsts = {}, {}
-    for name, numbers in holders.items():
-        if (key := tuple(numbers)) not in firsts:
+    fields: dict[str, pd.Series] = {}
+    origins, firsts = {}, {}
+    found = _by_keys(abouts)
+    for keys in sorted(found, key=lambda keys: ".".join(keys).strip() != id_column):
+        if (numbers := tuple(found[keys])) not in firsts:
             item = np.concatenate([codes[ends[n] - len(abouts[n].ids) : ends[n]] for n in numbers])
             first = np.full(len(ids) + 1, MISSING)
             first[item[::-1]] = np.arange(len(item))[::-1]
-            firsts[key] = first[:-1], np.where(item == MISSING, np.arange(len(item)), first[item])
-        (first, head), cells = firsts[key], _joined([abouts[n].columns[name] for n in numbers])
-        sure = all(abouts[n].sure for n in numbers)
-        if (sure or _describes_item(name, cells, head)) and not (blank := is_blank(cells)).all():
-            source, filled = np.arange(len(head)), np.flatnonzero(~blank)[::-1]
-            source[head[filled]] = filled  # An item's first cell that is not empty.
-            fields[name] = cells.array.take(np.append(source, MISSING)[first], allow_fill=True)
-    return pd.DataFrame(fields, index=pd.Index(ids))
+            firsts[numbers] = (
+                first[:-1],
+                np.where(item == MISSING, np.arange(len(item)), first[item]),
+            )
+        (first, head), heading = firsts[numbers], value_text(".".join(keys)).strip()
+        kind = max((abouts[n].kind for n in numbers), key=get_args(Kind).index)
+        cells = _joined(list(found[keys].values()), kind)
+        sure = heading == id_column or all(abouts[n].sure for n in numbers)
+        if (rows := _rows_of_items(heading, cells, head, sure)) is not None:
+            name = free_name(heading, fields)
+            taken = cells.reindex(np.append(rows, MISSING)[first])
+            fields[name], origins[name] = taken.reset_index(drop=True), Origin(keys, kind)
+    return pd.DataFrame(fields, pd.RangeIndex(len(ids))).set_axis(pd.Index(ids)), origins
 
 
-def _joined(columns: Sequence[pd.Series]) -> pd.Series:
-    """Numbers and truth values keep their type, and everything else is text."""
-    kinds = {column.dtype.kind for column in columns}
-    if kinds == {"b"} or kinds <= set("iuf"):
-        return pd.concat(columns).convert_dtypes()
-    return pd.concat(map(as_text, columns))
+def _by_keys(abouts: Sequence[About]) -> dict[Keys, dict[int, pd.Series]]:
+    """Each field's cells, by the number of the file that they are in."""
+    found: defaultdict[Keys, dict[int, pd.Series]] = defaultdict(dict)
+    for number, about in enumerate(abouts):
+        for name, column in about.columns.items():
+            parts = taken_apart(column, (name,)) if about.kind == "json" else [((name,), column)]
+            for keys, cells in parts:
+                if len(keys) == 1 or ".".join(keys).strip() not in about.without:
+                    found[keys][number] = cells
+    return found
 
 
-def _describes_item(name: str, cells: pd.Series, head: np.ndarray) -> bool:
-    """`head` holds the first row of each row's item. Stray spaces and empty cells do not count."""
-    is_head = head == np.arange(len(head))
-    repeats = np.flatnonzero(~is_head)
-    top = np.union1d(repeats[:200], head[repeats[:200]])  # Most that vary show it at once.
-    if signs.varies(signs.codes_of(cells.take(top)), head[top]):
-        return False
-    if not _may_describe_item(name, cells, len(repeats)):
-        return False
-    if cells.array.equals(cells.array.take(head)):
-        return True
-    codes = signs.codes_of(cells)
-    filled = codes != MISSING
-    if signs.varies(codes, head):
-        return False
-    # A remark here and there never clashes either. Merged cells fill just each item's first row.
+def _joined(columns: Sequence[pd.Series], kind: Kind) -> pd.Series:
+    """Where files differ in a column's type, each cell keeps its own."""
+    if len({column.dtype for column in columns}) > 1:
+        columns = [column.astype(object) for column in columns]
+    return simplest(pd.concat(columns, ignore_index=True), keep_null=kind == "json")
+
+
+def _rows_of_items(name: str, cells: pd.Series, head: np.ndarray, sure: bool) -> np.ndarray | None:
+    """For each row, the one whose cell stands for its item. None if the column is an annotation's.
+
+    `head` holds the first row of each row's item.
+    """
+    repeats = np.flatnonzero(head != np.arange(len(head)))
+    top = np.union1d(repeats[:_SEEN], head[repeats[:_SEEN]])  # Most that vary show it at once.
+    if not sure and strays.count(signs.codes_of(cells.take(top)), head[top]) > _SEEN / 2:
+        return None
+    if cells.dtype != object and cells.array.equals(cells.array.take(head)):
+        rows = head
+    elif sure or (strays.is_steady(cells, head) and _is_mostly_filled(cells, head)):
+        rows = strays.usual_rows(cells, head)
+    else:
+        return None
+    return (
+        rows if sure or _may_describe_item(name, cells.take(rows[:_SEEN]), len(repeats)) else None
+    )
+
+
+def _is_mostly_filled(cells: pd.Series, head: np.ndarray) -> bool:
+    """A remark here and there never clashes either. Merged cells fill only an item's first row."""
+    filled = ~is_blank(cells)
     n_gaps = np.sum(~filled & np.isin(head, head[filled]))
+    is_head = head == np.arange(len(head))
     return bool(n_gaps <= signs.n_repeats(head[filled]) or np.array_equal(filled, is_head))
 
 
-def _may_describe_item(name: str, cells: pd.Series, n_repeats: int) -> bool:
+def _may_describe_item(name: str, top: pd.Series, n_repeats: int) -> bool:
     """A status or a time that happens not to vary is still an annotation's."""
     words = words_of(name)
     if not is_circumstance(name) and _PEOPLE.isdisjoint(words):
         return True
-    top = as_text(cells[:1000])
     if n_repeats >= _ENOUGH_REPEATS:
-        return top.nunique() > 1 and not is_blank(top).mean() > 0.5
+        return as_text(top).nunique() > 1 and not is_blank(top).mean() > 0.5
     # A comment in every row is what was labelled, rather than a remark on the label.
     return not REMARKS.isdisjoint(words) and not is_blank(top).any()
 

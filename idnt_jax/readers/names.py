@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
+from itertools import count
 
 #: Sets of names, the surest first.
 Vocabulary = tuple[frozenset[str], ...]
@@ -86,6 +87,11 @@ def words_of(name: str) -> list[str]:
 def pattern_of(name: str) -> str:
     """What "rater 1" and "rater 12" have in common."""
     return re.sub(r"\d+", "0", name.strip())
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """'note', or else 'note_2', 'note_3' and so on."""
+    return next(n for n in (f"{name}_{k}" if k > 1 else name for k in count(1)) if n not in taken)
 
 
 def is_circumstance(name: str) -> bool:

@@ -53,7 +53,8 @@ def crowds_by_question(parts: Sequence[Answers], options: Options) -> dict[str, 
             if related and tag is None and tuple(crowd.classes) == CLASSES:
                 tag = name
             crowd = replace(crowd, question=named, tag=tag, item_column=parts[0].item_column)
-            crowds[name] = replace(crowd, fields=partial(fields.of, crowd.items, crowd.item_column))
+            own = partial(fields.of, crowd.items)
+            crowds[name] = replace(crowd, fields=own, field_origins=fields.origins)
     if wanted and not asked:
         if (found := find_name(list(crowds), wanted)) is None:
             listed = f" Its questions are {examples(crowds, 12)}." if len(crowds) > 1 else ""

@@ -14,7 +14,7 @@ import pandas as pd
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
-from idnt_jax.readers import item_ids
+from idnt_jax.readers import item_ids, strays
 from idnt_jax.readers.names import ITEM, TEXT, best_matches, count_known
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import is_text, trimmed, value_text
@@ -103,6 +103,15 @@ def _from_table(table: Table, item: str | None, crowd: Crowd | None) -> Texts:
     if place is None:
         return Texts(None, texts.tolist(), table.notes)
     ids = item_ids.read_ids(table, place)
+    cells, codes = table.columns[text_place], pd.factorize(ids)[0]
+    if strays.is_steady(cells, codes):
+        usual = texts[strays.usual_rows(cells, codes)]
+        if len(odd := np.flatnonzero(usual != texts)):
+            table = table.noting(
+                f"took the item's commonest text for {counted(len(odd), 'differing row')} "
+                f"(first: row {table.rows[odd[0]]})."
+            )
+        texts = usual
     rows, table = item_ids.distinct_rows(table, place, lambda a, b: texts[a] == texts[b], "texts")
     return Texts(ids[rows], texts[rows].tolist(), table.notes)
 

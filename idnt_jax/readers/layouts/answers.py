@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from idnt_jax.crowd import Kind
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
-from idnt_jax.readers.names import REMARKS, name_key
+from idnt_jax.readers.names import REMARKS, free_name, name_key
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import as_text, is_among, is_blank, trimmed, value_text
 from idnt_jax.readers.tables.table import Table
@@ -38,6 +41,42 @@ class About:
     columns: Mapping[str, pd.Series]
     #: Whether the tool says that they do. Otherwise the data has to show it.
     sure: bool = False
+    kind: Kind = "text"
+    #: The fields within the columns' objects that are known not to, such as 'meta.annotator'.
+    without: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, table: Table, ids: pd.Series, places: Iterable[int], sure: bool = False) -> About:
+        """The table's columns at `places`, as its source holds them."""
+        wanted = dict.fromkeys(place for place in places if table.names[place])
+        if table.originals is None:
+            return cls(
+                ids,
+                _told_apart((table.names[p], table.columns[p]) for p in wanted),
+                sure,
+                table.kind,
+            )
+        # A key holds the field of its own name, or else those whose names it begins.
+        keys, within = {str(key).strip() for key in table.originals}, defaultdict(list)
+        for place, name in enumerate(table.names):
+            starts = (name, *(name[: dot.start()].strip() for dot in re.finditer(r"\.", name)))
+            within[next((key for key in starts if key in keys), None)].append(place)
+        chosen = any if table.kind == "json" else all
+        columns = [
+            (str(key), cells)
+            for key, cells in table.originals.items()
+            if not (own := within[str(key).strip()]) or chosen(place in wanted for place in own)
+        ]
+        columns += [(table.names[p], table.columns[p]) for p in within[None] if p in wanted]
+        others = frozenset(table.names) - {table.names[place] for place in wanted}
+        return cls(ids, _told_apart(columns), sure, table.kind, others)
+
+
+def _told_apart(columns: Iterable[tuple[str, pd.Series]]) -> dict[str, pd.Series]:
+    named: dict[str, pd.Series] = {}
+    for name, cells in columns:
+        named[free_name(name, named)] = cells
+    return named
 
 
 @dataclass(frozen=True, eq=False)

@@ -144,7 +144,7 @@ def read_lists(table: Table, lists: Lists, options: Options) -> list[Answers]:
     rest = replace(table, frame=table.frame.iloc[:, spare])
     id_place = find_ids(rest, options) if spare else None
     item, ids = item_ids(rest, id_place)
-    about = About(item, rest.named(p for p in range(len(spare)) if p != id_place), sure=True)
+    about = About.of(table, item, spare, sure=True)
     source = f"the votes in {examples(table.names[place] for place in lists.votes)}"
     people = None
     for place, joiner in lists.people.items():
@@ -196,4 +196,8 @@ def with_objects_spread(table: Table) -> Table:
     for place in nested:
         columns[place] = [parse_literal(text) for text in columns[place]]
     objects = [dict(zip(table.names, row, strict=True)) for row in zip(*columns, strict=True)]
-    return as_table(Records(table.source, objects, table.rows, table.notes))
+    spread = as_table(Records(table.source, objects, table.rows, table.notes))
+    given = (
+        table.frame.set_axis(table.names, axis=1) if table.originals is None else table.originals
+    )
+    return replace(spread, originals=given.loc[spread.rows], kind=table.kind)

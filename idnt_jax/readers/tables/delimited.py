@@ -42,26 +42,31 @@ def read_delimited(text: str, source: str, options: Options) -> Table:
     separator = separator or _sniff(
         [row for row in top if row.strip()][: header.SAMPLE_ROWS] or [""]
     )
-    has_quoting = _has_quoting(text, separator, source)
+    has_quoting, padded = _quoting(text, separator, source)
     top = [_QUOTED_CELL.sub("x", row) for row in top] if has_quoting else top
     # pandas has to be told the width, as a title is narrower than the table under it.
     widths = [len(row.split(separator.strip(" ") or None)) for row in top]
     data = text.encode(errors="replace")
     n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
     limits.check_table_size(n_lines, max(widths), source)
-    regular = separator != " " and not any(f"{separator} " in f"{separator}{row}" for row in top)
-    cells = _read_regular(data, separator, max(widths), has_quoting) if regular else None
+    padded = padded or _is_padded(top, separator)
+    cells = None if padded else _read_regular(data, separator, max(widths), has_quoting)
     if cells is None:
-        cells = _read_ragged(data, separator, max(widths), has_quoting, source, options)
+        cells = _read_ragged(data, separator, max(widths), has_quoting, padded, source, options)
     return replace(_as_table(cells, widths, source, options), separator=separator)
+
+
+def _is_padded(top: list[str], separator: str) -> bool:
+    """Whether a space after a separator is the file's layout, rather than a part of the cell."""
+    rows = [row for row in top if row.strip()][: header.SAMPLE_ROWS] or [""]
+    heading = rows[_likely_header(rows)]
+    return separator == " " or heading.count(f"{separator} ") > heading.count(separator) / 2
 
 
 def _read_regular(
     data: bytes, separator: str, width: int, has_quoting: bool
 ) -> pd.DataFrame | None:
     """By Arrow, which is several times as fast as pandas but needs rows of equal length."""
-    if b' "' in data and re.search(rb'(^|[\r\n%s]) +"' % re.escape(separator.encode()), data):
-        return None
     names = list(map(str, range(width)))
     try:
         table = arrow_csv.read_csv(
@@ -88,7 +93,13 @@ def _read_regular(
 
 
 def _read_ragged(
-    data: bytes, separator: str, width: int, has_quoting: bool, source: str, options: Options
+    data: bytes,
+    separator: str,
+    width: int,
+    has_quoting: bool,
+    padded: bool,
+    source: str,
+    options: Options,
 ) -> pd.DataFrame:
     try:
         return pd.read_csv(
@@ -98,7 +109,7 @@ def _read_ragged(
             dtype=pd.ArrowDtype(pa.string()),  # Three times as fast as "str".
             na_filter=False,
             skip_blank_lines=False,
-            skipinitialspace=True,
+            skipinitialspace=padded,
             quoting=csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE,
         ).astype(TEXT)
     except pd.errors.ParserError as error:
@@ -147,19 +158,27 @@ def _likely_header(rows: list[str]) -> int:
     return rows.index(max(rows, key=promise))
 
 
-def _has_quoting(text: str, separator: str, source: str) -> bool:
-    """pandas would let a stray quote make one cell of the lines that follow it."""
+def _quoting(text: str, separator: str, source: str) -> tuple[bool, bool]:
+    """Whether quotes enclose cells, and whether spaces stand before any that opens one.
+
+    pandas would let a stray quote make one cell of the lines that follow it.
+    """
     if '"' not in text:
-        return True
+        return True, False
     end = rf"\x{ord(separator):02x}\r\n"
-    cell = rf'"(?:[^"]|"")*" *|[^" {end}][^{end}]*|'
+    quoted, bare = r'"(?:[^"]|"")*" *', rf' *(?:[^" {end}][^{end}]*)?'
     if separator != "\t":  # Many programs write tabs without any quoting, so there a doubt counts.
-        cell += rf'|"(?:[^"\r\n]|"")*"[^"{end}][^{end}]*'
-    whole = pa.scalar(text + "\n", pa.large_string())
-    # What follows the sound cells. Arrow's regular expressions are much faster than Python's.
-    rest = pc.replace_substring_regex(whole, rf"^(?: *(?:{cell})[{end}])*", "").as_py()
-    if not rest or separator == "\t":
-        return not rest
+        quoted += rf'|"(?:[^"\r\n]|"")*"[^"{end}][^{end}]*'
+
+    def after_sound_cells(cells: str, padding: str) -> str:
+        """Arrow's regular expressions are much faster than Python's."""
+        sound = rf"^(?:(?:{padding}(?:{quoted})|{bare})[{end}])*"
+        return str(pc.replace_substring_regex(pa.scalar(cells, pa.large_string()), sound, ""))
+
+    if not (rest := after_sound_cells(text + "\n", "")):
+        return True, False
+    if not (rest := after_sound_cells(rest, " *")) or separator == "\t":
+        return not rest, not rest
     line = len(re.findall(r"\r\n?|\n", text[: len(text) + 1 - len(rest)])) + 1
     advice = 'A quote inside a quoted cell is written twice ("").'
     raise InputError(f"{source}, line {line}: a quote opens and is not closed. {advice}")

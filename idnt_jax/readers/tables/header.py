@@ -136,8 +136,17 @@ def has_row_names(cells: pd.DataFrame) -> bool:
     )
 
 
-def build_table(source: str, cells: pd.DataFrame, start: int, options: Options) -> Table:
-    """The table that begins at `start` among all the `cells` of a sheet or a text file."""
+def build_table(
+    source: str,
+    cells: pd.DataFrame,
+    start: int,
+    options: Options,
+    typed: pd.DataFrame | None = None,
+) -> Table:
+    """The table that begins at `start` among all the `cells` of a sheet or a text file.
+
+    `typed` holds a sheet's cells before they became text.
+    """
     above = cells[:start].to_numpy().tolist() if start else []
     used = [c for _, c in cells[start:].items() if c.iloc[0].strip() or not is_blank(c).all()]
     if not used:
@@ -148,7 +157,8 @@ def build_table(source: str, cells: pd.DataFrame, start: int, options: Options) 
     if len(set(named)) < len(named) and len(set(second)) < len(second) and len(below) > 3:
         values = {cell.strip() for row in below[1:] for cell in row}
         if values.isdisjoint(second) and not any(map(is_number, second)):
-            return build_table(source, whole, start + 1, options)  # Group headings, in every cell.
+            # Group headings, in every cell.
+            return build_table(source, whole, start + 1, options, typed)
     if above and len(set(named)) < len(named) and len(filled(above[-1])) > 1:
         # Headings that repeat under group headings, such as a question above its annotators.
         upper = pd.Series([above[-1][place].strip() or None for place in cells], dtype=object)
@@ -165,6 +175,9 @@ def build_table(source: str, cells: pd.DataFrame, start: int, options: Options) 
             f"left out {counted(len(titles), 'line')} above the table ({shown(titles[0][0])})."
         )
     if is_header(first, below, options):
+        if typed is not None:
+            originals = typed.loc[cells.index[1:], cells.columns].set_axis(table.names, axis=1)
+            table = replace(table, originals=originals.set_axis(frame.index), kind="typed")
         return _without_blank_rows(_without_repeated_header(table))
     return _without_blank_rows(header_as_row(table, start + 1))
 
@@ -174,7 +187,7 @@ def header_as_row(table: Table, row: int) -> Table:
     numbers = [str(place + 1) for place in range(len(table.names))]
     first = pd.DataFrame([table.names], [row], numbers, TEXT)
     frame = pd.concat([first, table.frame.set_axis(numbers, axis=1)])
-    return replace(table, frame=frame, first_row=row, has_header=False)
+    return replace(table, frame=frame, first_row=row, has_header=False, originals=None, kind="text")
 
 
 def _without_repeated_header(table: Table) -> Table:

@@ -75,7 +75,7 @@ def _parse(data: bytes, source: str, options: Options) -> Content:
     if re.match(r"\s*<(\?xml|!doctype|html)|%PDF", text, re.IGNORECASE):
         raise InputError(f"{source} is a page or a document, not a table. Export it as CSV.")
     if looks_like_json(text):
-        return replace(read_records(text, source), notes=notes)
+        return replace(read_records(text, source, options), notes=notes)
     table = read_delimited(text, source, options)
     return replace(table, notes=notes + table.notes)
 

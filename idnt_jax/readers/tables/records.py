@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ import pandas as pd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.names import ANNOTATOR, best_matches, count_known
+from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import as_text, value_text
+from idnt_jax.readers.tables.exact import read_decimal, read_integer
 from idnt_jax.readers.tables.table import Table
 
 Record = dict[str, Any]
@@ -36,11 +39,11 @@ def looks_like_json(text: str) -> bool:
     )
 
 
-def read_records(text: str, source: str) -> Records:
+def read_records(text: str, source: str, options: Options) -> Records:
     if re.search(r"//(?<![:/\w]//)", text):  # Comments, as opposed to addresses.
         text = re.sub(r'("(?:[^"\\]++|\\.)*+")|//[^\r\n]*', r"\1", text)
     limits.check_limit(_depth(text), limits.MAX_JSON_DEPTH, "levels of JSON nesting", source)
-    values, lines = _parse(text.replace("\r\n", "\n").replace("\r", "\n"), source)
+    values, lines = _parse(text.replace("\r\n", "\n").replace("\r", "\n"), source, options)
     if len(values) == 1:
         values = _rows_of(values[0])
         lines = list(range(1, len(values) + 1))
@@ -63,14 +66,15 @@ def _depth(text: str) -> int:
     return int(steps.cumsum(dtype=np.int32).max(initial=0))
 
 
-def _parse(text: str, source: str) -> tuple[list[Any], list[int]]:
+def _parse(text: str, source: str, options: Options) -> tuple[list[Any], list[int]]:
     """The whole document or, in JSON Lines, each line's value, with the lines' numbers."""
-    # Long ids stay text, since pandas makes floats of the integers in a column with gaps.
-    decoder = json.JSONDecoder(strict=False, parse_int=lambda s: s if len(s) > 15 else int(s))
+    # Only the annotations' cells are exported, and features have too many numbers to check each.
+    decimals = read_decimal if options.content == "annotations" else float
+    decoder = json.JSONDecoder(strict=False, parse_int=read_integer, parse_float=decimals)
     is_lines = re.match(r"\s*\{.*\}\s*\n\s*[\[{]", text)
     values, lines = [], []
     for line, part in enumerate(text.split("\n") if is_lines else [text], 1):
-        if part.strip():
+        if part and not part.isspace():
             try:
                 values.append(decoder.decode(part))
             except json.JSONDecodeError as error:
@@ -112,24 +116,34 @@ def _rows_of(document: Any) -> list[Any]:
     return [document]
 
 
-def flattened(objects: list[Record]) -> pd.DataFrame:
-    """{'meta': {'id': 1}} has the column 'meta.id'."""
+def as_given(objects: list[Record]) -> pd.DataFrame:
+    """A column for each key, whose cells are the objects' own values, or NaN where it is absent."""
     try:
-        frame = pd.DataFrame(objects, dtype=object)  # Much faster, where nothing is nested.
+        return pd.DataFrame(objects, dtype=object)
+    except UnicodeEncodeError:  # Half of an emoji in a key.
+        return as_given([{value_text(key): cell for key, cell in own.items()} for own in objects])
+
+
+def flattened(objects: list[Record], given: pd.DataFrame | None = None) -> pd.DataFrame:
+    """{'meta': {'id': 1}} has the column 'meta.id'. `given` spares a call of `as_given`."""
+    frame = as_given(objects) if given is None else given
+    try:
         if not any(dict in set(map(type, column.to_numpy())) for _, column in frame.items()):
-            return frame.infer_objects()
+            return frame.infer_objects()  # Much faster, where nothing is nested.
         return pd.json_normalize(objects)
     except UnicodeEncodeError:  # Half of an emoji, where a text was cut short.
         return pd.json_normalize(json.loads(value_text(objects)))
 
 
-def text_columns(objects: list[Record]) -> dict[str, pd.Series]:
+def text_columns(objects: list[Record], given: pd.DataFrame | None = None) -> dict[str, pd.Series]:
     """Each field of the objects, nested ones included, as a column of text."""
-    return {str(name): as_text(column) for name, column in flattened(objects).items()}
+    return {str(name): as_text(column) for name, column in flattened(objects, given).items()}
 
 
 def _one_row_per_answer(records: Records) -> tuple[list[Record], np.ndarray]:
     """Spread out items that each hold a list of {annotator, label} objects."""
+    if list not in set(map(type, chain.from_iterable(map(dict.values, records.objects)))):
+        return records.objects, records.numbers
     lists = (
         key
         for record in records.objects
@@ -151,7 +165,8 @@ def _one_row_per_answer(records: Records) -> tuple[list[Record], np.ndarray]:
 
 def as_table(records: Records) -> Table:
     rows, numbers = _one_row_per_answer(records)
-    n_fields = len({name for row in rows for name in row})
+    n_fields = len(set(chain.from_iterable(rows)))
     limits.check_table_size(len(rows), n_fields, records.source)
-    frame = flattened(rows).set_axis(pd.Index(numbers))
-    return Table(records.source, frame, records.notes, nested=True)
+    given = as_given(rows).set_axis(pd.Index(numbers))
+    frame = flattened(rows, given).set_axis(given.index)
+    return Table(records.source, frame, records.notes, nested=True, originals=given, kind="json")

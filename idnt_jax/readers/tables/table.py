@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from idnt_jax.crowd import Kind
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.names import name_key
@@ -31,6 +31,9 @@ class Table:
     separator: str | None = None
     #: Whether a heading such as 'votes.ann' stands for a field within a JSON object.
     nested: bool = False
+    #: The same rows as the source holds them, if `frame` has flattened them or made them text.
+    originals: pd.DataFrame | None = None
+    kind: Kind = "text"
 
     def __post_init__(self) -> None:
         limits.check_table_size(*self.frame.shape, self.source)
@@ -100,17 +103,18 @@ class Table:
         listed = [names] if names in self.names else names.split(",")
         return [self.require(name.strip(), flag) for name in listed]
 
-    def named(self, places: Iterable[int]) -> dict[str, pd.Series]:
-        return {self.names[place]: self.columns[place] for place in places if self.names[place]}
-
     def noting(self, *sentences: str) -> Table:
         return replace(self, notes=(*self.notes, *(f"{self.source}: {s}" for s in sentences)))
 
     def without_rows(self, unwanted: np.ndarray) -> Table:
-        return replace(self, frame=self.frame[~unwanted]) if unwanted.any() else self
+        if not unwanted.any():
+            return self
+        originals = None if self.originals is None else self.originals[~unwanted]
+        return replace(self, frame=self.frame[~unwanted], originals=originals)
 
     def without_total(self) -> Table:
-        return replace(self, frame=self.frame[:-1]).noting("left out the last row, a total.")
+        is_last = np.arange(len(self)) == len(self) - 1
+        return self.without_rows(is_last).noting("left out the last row, a total.")
 
 
 def is_called_total(ids: pd.Series) -> bool:
@@ -130,4 +134,5 @@ def from_frame(frame: pd.DataFrame, source: str, first_row: int) -> Table:
         for level, name in reversed(list(enumerate(index.names))):
             if name is None or name not in frame.columns:
                 frame.insert(0, name or "", index.get_level_values(level), allow_duplicates=True)
-    return Table(source, frame.set_axis(pd.RangeIndex(first_row, first_row + len(frame))))
+    rows = pd.RangeIndex(first_row, first_row + len(frame))
+    return Table(source, frame.set_axis(rows), kind="typed")

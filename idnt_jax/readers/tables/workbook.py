@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections import Counter
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, time
 from typing import Any
 
 import pandas as pd
@@ -38,11 +38,12 @@ def read_workbook(data: bytes, source: str, options: Options) -> list[Table]:
             sheets = {name: _cells(book, name) for name in _candidates(names, source, options)}
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"{source} cannot be read as a workbook: {error}.") from None
-    tables = {
-        name: build_table(source, cells, find_start(cells), options)
-        for name, cells in sheets.items()
-        if not blank_rows(cells).all()
-    }
+    tables = {}
+    for name, typed in sheets.items():
+        if not blank_rows(cells := typed.map(_cell_text).astype(TEXT)).all():
+            table = build_table(source, cells, find_start(cells), options, typed)
+            originals = None if table.originals is None else table.originals.apply(_as_entered)
+            tables[name] = replace(table, originals=originals)
     if not tables:
         raise InputError(f"{source} is empty.")
     chosen = _choose(tables, source, options)
@@ -83,12 +84,12 @@ def _candidates(names: list[str], source: str, options: Options) -> list[str]:
 
 
 def _cells(book: pd.ExcelFile, sheet: str) -> pd.DataFrame:
-    cells = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False).map(_cell_text)
+    cells = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
     # A cell merged downwards, such as an item beside its several labels, holds for each row.
     for (top, left), (bottom, right) in book.book.get_sheet_by_name(sheet).merged_cell_ranges or ():
         if left == right < cells.shape[1] and top < len(cells):
             cells.iloc[top : bottom + 1, left] = cells.iloc[top, left]
-    return cells.astype(TEXT)
+    return cells
 
 
 def _cell_text(value: Any) -> str:
@@ -96,6 +97,16 @@ def _cell_text(value: Any) -> str:
     return (
         str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else value_text(value)
     )
+
+
+def _as_entered(cells: pd.Series) -> pd.Series:
+    """Among numbers or dates an empty cell is no text, and dates have no time of day."""
+    given = [cell for cell in cells.to_numpy() if cell != ""]
+    if not given or any(isinstance(cell, str) for cell in given):
+        return cells
+    days = all(isinstance(cell, datetime) and cell.time() == time() for cell in given)
+    values = [None if cell == "" else cell.date() if days else cell for cell in cells]
+    return pd.Series(values, cells.index, object)
 
 
 def _choose(tables: dict[str, Table], source: str, options: Options) -> list[str]:

@@ -74,7 +74,7 @@ def _read(table: Table, roles: Roles, gold: dict[int, int | None]) -> list[Answe
     ids = [table.columns[place] for place in roles.item]
     item = ids[0] if len(ids) == 1 else joined_ids(ids)
     named = roles.annotator not in ([], [roles.sample.file])
-    described = [*roles.item[: len(ids) * (len(ids) > 1)], *roles.spare]
+    described = sorted([*roles.item[: len(ids) * (table.has_header or len(ids) > 1)], *roles.spare])
     base = Answers(
         table.source,
         item,
@@ -87,7 +87,7 @@ def _read(table: Table, roles: Roles, gold: dict[int, int | None]) -> list[Answe
         own_question=bool(roles.question),
         time=find_times(table, roles.spare, roles.varies_within_items),
         lists_all=not named,
-        about=About(item, table.named(sorted(described))),
+        about=About.of(table, item, described),
         item_column=(table.names[roles.item[0]] or None)
         if table.has_header and not ids[1:]
         else None,

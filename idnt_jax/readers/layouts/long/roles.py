@@ -11,7 +11,7 @@ import numpy as np
 
 from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
-from idnt_jax.readers import names, signs
+from idnt_jax.readers import names, signs, strays
 from idnt_jax.readers.layouts.sample import Rows, Sample
 from idnt_jax.readers.options import FILE, Options
 from idnt_jax.readers.tables.table import Table
@@ -282,6 +282,11 @@ def settle_labels(roles: Roles) -> None:
 
     others = [p for p in roles.spare[:_MAX_TRIED] if roles.may_be_labels(p)]
     found = {p: signs.agreement(item, rows[p]) for p in others if is_answer(p)}
+    # Beside labels on which annotators do differ, a column with a few strays is the item's.
+    steady = [p for p in found if strays.is_steady(rows.cells(p), item)]
+    rest = (*roles.label, *(p for p, own in found.items() if own.likely))
+    if steady and not all(strays.is_steady(rows.cells(p), item) for p in rest):
+        found = {place: own for place, own in found.items() if place not in steady}
     if len(roles.label) == 1:
         return _check_label(roles, item, found)
     headed = {p: signs.agreement(item, rows[p]) for p in roles.label if signs.varies(rows[p], item)}

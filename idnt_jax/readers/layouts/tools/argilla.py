@@ -5,7 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
+
+import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.labels import parse_literal
@@ -17,13 +20,16 @@ from idnt_jax.readers.layouts.answers import (
     identify_items,
     span_error,
 )
+from idnt_jax.readers.names import free_name
 from idnt_jax.readers.options import Options
+from idnt_jax.readers.tables.records import as_given
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import counted, examples
 
 _NOT_INPUT = re.compile(
     r"(^|\.)(responses|suggestions?)(\.|$)|^vectors\.|^(responses|vectors|metadata)$"
 )
+_WRAPPER = r"^(fields|metadata)\."
 _OWN_FIELDS = {"status", "_server_id", "inserted_at", "updated_at"}
 
 
@@ -69,11 +75,8 @@ def _responses(table: Table, place: int) -> Iterator[tuple[int, Any, Any, Any]]:
 
 
 def read_argilla(table: Table, options: Options) -> list[Answers]:
-    inputs = {
-        re.sub(r"^(fields|metadata)\.", "", name): cells
-        for name, cells in table.named(range(len(table.names))).items()
-        if name not in _OWN_FIELDS and not _NOT_INPUT.search(name)
-    }
+    places = [place for place, name in enumerate(table.names) if _is_input(name)]
+    inputs = {re.sub(_WRAPPER, "", table.names[p]): table.columns[p] for p in places}
     keys = {"id": inputs["id"]} if "id" in inputs and options.item is None else inputs
     ids, notes = identify_items(keys, table.source, options)
     entries, left_out, spans, items = [], Counter[str](), {}, ids.tolist()
@@ -92,6 +95,21 @@ def read_argilla(table: Table, options: Options) -> list[Answers]:
     table = (
         table.noting(f"left out the spans and rankings of {examples(spans)}.") if spans else table
     )
-    return from_entries(
-        table.source, entries, (*table.notes, *notes), About(ids, inputs, True), options
-    )
+    about = _unwrapped(About.of(table, ids, places, sure=True))
+    return from_entries(table.source, entries, (*table.notes, *notes), about, options)
+
+
+def _is_input(name: str) -> bool:
+    return bool(name) and name not in _OWN_FIELDS and not _NOT_INPUT.search(name)
+
+
+def _unwrapped(about: About) -> About:
+    """Under the names that the user gave them, without Argilla's 'fields' and 'metadata'."""
+    columns: dict[str, pd.Series] = {}
+    for name, cells in about.columns.items():
+        inner = {re.sub(_WRAPPER, "", name): cells} if _is_input(name) else {}
+        if name in ("fields", "metadata") and about.kind == "json":
+            inner = dict(as_given([own if isinstance(own, dict) else {} for own in cells]))
+        for key, column in inner.items():
+            columns[free_name(key, columns)] = column
+    return replace(about, columns=columns)

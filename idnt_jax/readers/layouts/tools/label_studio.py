@@ -21,7 +21,7 @@ from idnt_jax.readers.layouts.answers import (
 )
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import as_text, concatenate, is_text, value_text
-from idnt_jax.readers.tables.records import Record, Records, text_columns
+from idnt_jax.readers.tables.records import Record, Records, as_given, text_columns
 from idnt_jax.wording import counted, examples
 
 #: For each kind of control that picks a class, the field that holds it.
@@ -96,7 +96,8 @@ def _read(records: Records, options: Options) -> list[Answers]:
 
     questions, question_notes = _find_questions(results, rows, source, options)
     labels = {name: as_text([_label(result, name) for result in results]) for name in questions}
-    inputs = text_columns([task["data"] for task, _, _ in done])
+    data = [task["data"] for task, _, _ in done]
+    inputs = text_columns(data, given := as_given(data))
     keys = {"id": as_text([task.get("id") for task, _, _ in done])} if options.item == "id" else {}
     item, id_notes = identify_items(keys | inputs, source, options)
     annotations = [annotation for _, annotation, _ in done]
@@ -109,7 +110,7 @@ def _read(records: Records, options: Options) -> list[Answers]:
         rows,
         (*records.notes, *notes, *question_notes, *id_notes),
         time=as_text([a.get("updated_at") or a.get("created_at") for a in annotations]),
-        about=About(item, inputs, sure=True),
+        about=About(item, dict(given), sure=True, kind="json"),
     )
     truth = np.array([bool(annotation.get("ground_truth")) for annotation in annotations])
     gold = {name: cells.where(truth, "") for name, cells in labels.items()} if truth.any() else {}

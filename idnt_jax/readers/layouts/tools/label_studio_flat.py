@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from idnt_jax.readers import names, signs
+import numpy as np
+import pandas as pd
+
+from idnt_jax.readers import names, signs, strays
 from idnt_jax.readers.layouts.answers import (
     About,
     Answers,
@@ -50,7 +53,7 @@ def marked(records: Records) -> Records:
         }
         for record in records.objects
     ]
-    objects[0] = {key: objects[0].get(key) for key in sorted(order, key=order.__getitem__)}
+    objects[0] = {key: objects[0].get(key, np.nan) for key in sorted(order, key=order.__getitem__)}
     return replace(records, objects=objects)
 
 
@@ -76,9 +79,11 @@ def read_flat(tables: Sequence[Table], options: Options) -> list[Answers]:
             rejected = table.text(place).str.contains(r'"action": ?"rejected"|"accepted": ?false')
             accepted = table.text(place).str.contains(r'"action": ?"\w*accepted"|"accepted": ?true')
             table = leave_out(table, (rejected & ~accepted).to_numpy(bool), "rejected annotation")
-        inputs = {table.names[p]: table.text(p) for p in places if p not in answers + varying}
+        given = [place for place in places if place not in answers + varying]
+        inputs = {table.names[p]: _as_in_task(table.text(p), table.text(task)) for p in given}
         keys = inputs | {"id": table.text(task)} if options.item == "id" or not inputs else inputs
         item, notes = identify_items(keys, table.source, options)
+        about = About.of(table, item, given, sure=True)
         base = Answers(
             table.source,
             item,
@@ -87,10 +92,18 @@ def read_flat(tables: Sequence[Table], options: Options) -> list[Answers]:
             table.rows,
             (*table.notes, *notes),
             time=find_times(table, [p for p, key in enumerate(table.keys) if key in _OWN_COLUMNS]),
-            about=About(item, inputs, sure=True),
+            about=replace(about, kind="packed") if about.kind == "text" else about,
         )
         parts += for_each_question(base, {table.names[p]: table.text(p) for p in answers}, options)
     return parts
+
+
+def _as_in_task(cells: pd.Series, tasks: pd.Series) -> pd.Series:
+    """Without strays, each of which would make an item of its own."""
+    same = np.asarray(cells.array[1:] == cells.array[:-1]) | (tasks.array[1:] != tasks.array[:-1])
+    if same.all():
+        return cells
+    return cells.iloc[strays.usual_rows(cells, tasks.factorize()[0])].set_axis(cells.index)
 
 
 def _varying(tables: Sequence[Table], task: int, places: Sequence[int]) -> list[int]:
@@ -100,6 +113,9 @@ def _varying(tables: Sequence[Table], task: int, places: Sequence[int]) -> list[
     file = [] if sample.file is None else [rows[sample.file]]
     tasks = signs.together(rows[task], *file)
     found = [p for p in places if signs.n_distinct(tasks, rows[p]) > signs.n_distinct(tasks)]
+    # Answers recur from task to task, so there even one that differs is no slip.
+    distinct = [p for p in found if signs.n_distinct(rows[p]) > max(3, signs.n_distinct(tasks) / 2)]
+    found = [p for p in found if p not in distinct or not strays.is_steady(rows.cells(p), tasks)]
     if not file or found or len(places) < 2:
         return found
     # Separate projects number their tasks differently, so the fullest input stands for the task.

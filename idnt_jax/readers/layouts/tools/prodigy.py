@@ -28,7 +28,7 @@ from idnt_jax.readers.tables.columns import (
     is_blank,
     value_text,
 )
-from idnt_jax.readers.tables.records import Record, Records, flattened, text_columns
+from idnt_jax.readers.tables.records import Record, Records, as_given, flattened, text_columns
 from idnt_jax.readers.tags import CLASSES
 from idnt_jax.wording import counted, shown
 
@@ -146,7 +146,8 @@ def _read(records: Records, options: Options) -> list[Answers]:
     if not tasks:
         return [no_answers(source, (*records.notes, *notes))]
     gold = [_label(task.pop("_verdict", {}), asked) for task in tasks]
-    fields = flattened(tasks)
+    fields = flattened(tasks, given := as_given(tasks))
+    own = {str(n): cells for n, cells in given.items() if not re.fullmatch(_OWN_FIELDS, str(n))}
     item, id_notes = identify_items(_inputs(tasks, fields, options), source, options)
     answers = Answers(
         source,
@@ -157,9 +158,7 @@ def _read(records: Records, options: Options) -> list[Answers]:
         (*records.notes, *notes, *id_notes),
         gold=as_text(gold) if any(gold) else None,
         time=fields.get("_timestamp"),
-        about=About(
-            item, {str(n): c for n, c in fields.items() if not re.fullmatch(_OWN_FIELDS, str(n))}
-        ),
+        about=About(item, own, kind="json"),
     )
     if tagged and options.label is not None:
         answers = replace(

@@ -10,7 +10,7 @@ from idnt_jax.readers.labels import parse_literal
 from idnt_jax.readers.layouts.answers import About, Answers, Entry, from_entries, span_error
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import is_among
-from idnt_jax.readers.tables.records import Record, text_columns
+from idnt_jax.readers.tables.records import Record, as_given, text_columns
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import examples
 
@@ -45,9 +45,8 @@ def read_zooniverse(table: Table, options: Options) -> list[Answers]:
         place = table.find(name)
         return [""] * len(table) if place is None else table.text(place).tolist()
 
-    about = text_columns([_subject(text) for text in cells("subject_data")])
-    about = {name: column for name, column in about.items() if not name.startswith("retired")}
-    ids = about.get(options.item or "")
+    subjects = [_subject(text) for text in cells("subject_data")]
+    ids = text_columns(subjects).get(options.item) if options.item else None
     if ids is None:
         ids = table.text(table.require(options.item or "subject_ids", "--item"))
     users = table.text(table.require(options.annotator or "user_name", "--annotator")).tolist()
@@ -95,10 +94,12 @@ def read_zooniverse(table: Table, options: Options) -> list[Answers]:
     if drawings and not entries:
         raise span_error(next(iter(drawings.values())), examples(drawings))
     table = table.noting(f"left out the drawings of {examples(drawings)}.") if drawings else table
-    return from_entries(table.source, entries, table.notes, About(ids, about), options)
+    about = About(ids, dict(as_given(subjects)), kind="json")
+    return from_entries(table.source, entries, table.notes, about, options)
 
 
 def _subject(text: str) -> Record:
     data = parse_literal(text) if text else None
     own = next(iter(data.values()), None) if isinstance(data, dict) else None
-    return own if isinstance(own, dict) else {}
+    pairs = own.items() if isinstance(own, dict) else ()
+    return {name: value for name, value in pairs if not str(name).startswith("retired")}

@@ -119,7 +119,8 @@ class Wide:
                 "--annotator A,B,C."
             )
         item, ids = rows.item_ids(table, self._ids)
-        about = About(item, table.named(_of_items(table, spare, sorted(used))), sure=True)
+        headed = [self._ids] if self._ids is not None and table.has_header else []
+        about = About.of(table, item, [*headed, *_of_items(table, spare, sorted(used))], sure=True)
         parts = []
         for question, own in questions.items():
             row_of, column_of, label, has_gaps = cells.melt(list(own))
