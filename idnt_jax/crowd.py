@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,6 @@ MIN_GOLD = 20
 WITHDRAWN = "(withdrawn)"
 #: Its class code.
 TAKEN_BACK = -2
-
-T = TypeVar("T")
 #: What a source's cells are. "text" has no types. "packed" is text in which a tool has written its
 #: lists and objects as JSON. "json" has types, and tells an absent key from a null one.
 Kind = Literal["text", "packed", "typed", "json"]
@@ -34,18 +32,20 @@ class Origin(NamedTuple):
     kind: Kind
 
 
-class _OnDemand(Generic[T]):
+class _OnDemand:
     """A field that may be given as a function, which is called when it is first needed."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = f"_{name}"
 
-    def __get__(self, crowd: Crowd | None, owner: type) -> T | None:
+    def __get__(self, crowd: Crowd | None, owner: type) -> pd.DataFrame | None:
         if crowd is not None and callable(vars(crowd)[self._name]):
             vars(crowd)[self._name] = vars(crowd)[self._name]()
         return None if crowd is None else vars(crowd)[self._name]
 
-    def __set__(self, crowd: Crowd, value: T | Callable[[], T | None] | None) -> None:
+    def __set__(
+        self, crowd: Crowd, value: pd.DataFrame | Callable[[], pd.DataFrame | None] | None
+    ) -> None:
         vars(crowd)[self._name] = value
 
 
@@ -80,7 +80,7 @@ class Crowd:
     #: If the classes are ratings, in their order: the value of each, [K].
     scale: np.ndarray | None = None
     #: The file's own columns that describe an item, such as its text. Row i belongs to item i.
-    fields: _OnDemand[pd.DataFrame] = _OnDemand()
+    fields: _OnDemand = _OnDemand()
     #: Which of a file's several questions these annotations answer.
     question: str | None = None
     #: If that question is whether a tag applies, the tag. The classes are then false and true.
@@ -89,8 +89,8 @@ class Crowd:
     related: tuple[str, ...] = ()
     #: The paths of the files that it was read from, which no export may replace.
     sources: tuple[str, ...] = ()
-    #: How the file held each of the `fields`, so that an export can give it back in that form.
-    field_origins: _OnDemand[Mapping[str, Origin]] = _OnDemand()
+    #: For an export, how the file held each of the `fields`. It is filled when they are first read.
+    field_origins: Mapping[str, Origin] | None = None
 
     @classmethod
     def from_codes(

@@ -43,17 +43,17 @@ class Fields:
         self._id_column = parts[0].item_column
         abouts = {id(part.about): _without_plain_ids(part) for part in parts}
         self._abouts = [about for about in abouts.values() if about and about.columns]
+        self.origins: dict[str, Origin] = {}
 
     @cached_property
-    def _found(self) -> tuple[pd.DataFrame, dict[str, Origin]]:
+    def _by_id(self) -> pd.DataFrame:
         abouts, self._abouts = self._abouts, []
-        return _gather(abouts, self._id_column) if abouts else (pd.DataFrame(), {})
-
-    def origins(self) -> dict[str, Origin]:
-        return self._found[1]
+        fields, origins = _gather(abouts, self._id_column) if abouts else (pd.DataFrame(), {})
+        self.origins.update(origins)
+        return fields
 
     def of(self, items: np.ndarray) -> pd.DataFrame:
-        by_id, index = self._found[0], pd.RangeIndex(len(items))
+        by_id, index = self._by_id, pd.RangeIndex(len(items))
         if by_id.columns.empty:
             return pd.DataFrame(index=index)
         ids = pa.array(items).cast(pa.large_string())

@@ -82,7 +82,14 @@ def _csv(export: Export, path: Path) -> str:
 def _parquet(export: Export, path: Path) -> str:
     table = export.table(columns.nested(_typed(export), export.origins))
     arrays = {value_text(name): columns.as_arrow(cells) for name, cells in table.items()}
-    parquet.write_table(pa.table(arrays), path)
+    whole = pa.table(arrays)
+    # Without this note of their type, pandas would round a column of integers that has gaps.
+    gappy = [
+        f.name for f in whole.schema if pa.types.is_integer(f.type) and whole[f.name].null_count
+    ]
+    noted = whole.select(gappy).slice(0, 0).to_pandas().convert_dtypes()
+    metadata = pa.Schema.from_pandas(noted, preserve_index=False).metadata
+    parquet.write_table(whole.replace_schema_metadata(metadata if gappy else None), path)
     return counted(len(export.verdicts), "item")
 
 

@@ -226,6 +226,7 @@ def test_parquet_and_data_frames_keep_their_types(tmp_path, source):
     for name, cells in TYPED.items():
         assert written[name].cast(cells.type).combine_chunks().equals(cells)
         assert name == "text" or written[name].type == cells.type
+    assert int(pd.read_parquet(out.write("parquet"))["hash"][0]) == 2**63 + 1
     assert written["item"].to_pylist() == list(range(N))
     assert own(out.lines()[0]) == parsed(
         '{"item": 0, "text": "12", "hash": 9223372036854775809, "whole": 1.0, "single": 0.1, '
