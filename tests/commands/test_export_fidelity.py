@@ -68,7 +68,8 @@ class Exports:
 
     def write(self, ending):
         path = self.folder / f"out.{ending}"
-        assert main(["export", str(self.folder / "run"), "--out", str(path), "--overwrite"]) == 0
+        if not path.exists():
+            assert main(["export", str(self.folder / "run"), "--out", str(path)]) == 0
         return path
 
     def csv(self):
@@ -276,8 +277,9 @@ def test_a_run_of_format_2_exports_as_it_did(tmp_path):
     idnt_jax.load(samples / "run").save(tmp_path / "again")
     expected = pd.read_csv(samples / "export.csv")
     for run in (samples / "run", tmp_path / "again"):
-        assert main(["export", str(run), "--out", str(tmp_path / "out.csv"), "--overwrite"]) == 0
-        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out.csv"), expected)
+        out = tmp_path / f"{run.name}.csv"
+        assert main(["export", str(run), "--out", str(out)]) == 0
+        pd.testing.assert_frame_equal(pd.read_csv(out), expected)
 
 
 def test_texts_that_repeat_a_column_leave_it_as_it_is_and_add_their_items(tmp_path, monkeypatch):
