@@ -134,7 +134,7 @@ def _is_about(text: str, phrases: Sequence[str]) -> bool:
 
 def _stands_for_classes(column: pd.Series, labels: np.ndarray, n_classes: int) -> bool:
     """A few recurring values do if they are single words, or go closely with the labels."""
-    codes, values = column.factorize(use_na_sentinel=False)
+    codes, values = as_text(column).factorize()
     if len(values) > min(max(FEW_VALUES, n_classes + 1), len(column) / 2):
         return False
     if np.median([len(_WORD.findall(value)) for value in as_text(list(values)) if value]) < 2:

@@ -107,14 +107,18 @@ def check_inputs_survive(inputs: Iterable[Location | None], run: Location) -> No
 
 def _was_read(path: epath.Path, run: Location) -> bool:
     folders = [locate(run), *(find_questions(run, resting=True) or {}).values()]
-    if signs := {sign for folder in folders for sign in _manifest(folder).get("inputs", ())}:
-        return bool(signs & _signs(path))
-    # A run that does not know its inputs may have come from any file of annotations.
+    if (folders[0] / MANIFEST).exists():
+        return any(_signs(path) & {*_manifest(folder).get("inputs", ())} for folder in folders)
+    # Formats 1 and 2 do not know their inputs, but their annotations are known by the annotators.
+    from idnt_jax.run.model_files import find_model, read_findings
+
+    annotators = read_findings(find_model(folders[-1]))[0].crowd.annotators.astype(str)
     try:
         with local_copy(os.fspath(path)) as copy:
-            return any(crowd.labels_per_item.max() > 1 for crowd in read_questions(copy).values())
+            crowds = read_questions(copy).values()
     except InputError:
         return False
+    return any({*map(str, crowd.annotators)} & {*annotators} for crowd in crowds)
 
 
 def _is_named_like_ours(path: epath.Path, kinds: Iterable[str]) -> bool:

@@ -75,6 +75,7 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
         problem.crowd.n_classes,
     )
     check_size(max(feature_width(problem), FEATURE_BATCH) * k * k, f"a layer of {k:,}² outputs")
+    trainer.journal.revise(1, "revision", "prediction")
     warm_up = settings.warm_up_epochs
     middle = max((settings.epochs - warm_up) // 3, 1)
     stage = labelled_stage(problem, "warm-up", CrossEntropy(net), epochs=warm_up)
@@ -87,7 +88,6 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     targets = {"features": features, "label": problem.majority}
     feed = Feed(problem.train_rows, targets, context=learnt["params"]["net"]["head"])
     objective = Revised(net, k)
-    # Not "revision" and "prediction": older checkpoints hold a Δ of another scale under those.
     stage = labelled_stage(
         problem,
         "fine-tuning",
