@@ -94,12 +94,12 @@ def _correct(args: argparse.Namespace, typed: Sequence[str]) -> None:
     choices: dict[str, Any] = {name: getattr(args, name) for name in names} | {"progress": True}
     choices["earlier"] = None if args.fresh else args.out
     out, unfinished = locate(args.out), unfinished_folder(args.out)
-    crowd, chain_has = next(iter(crowds.values())), args.model and find_questions(args.model, True)
-    # A batch that happens to ask only one of a model's questions is still a link in its chain.
+    crowd, known = next(iter(crowds.values())), find_questions(args.model or out, resting=True)
+    # Annotations that happen to ask only one of a run's questions still go on from that run.
     alone = args.label or holds_model(out) or question_of(out) is not None
-    several = len(crowds) > 1 or (not alone and crowd.question in (chain_has or ()))
+    several = len(crowds) > 1 or (not alone and crowd.question in (known or ()))
     check_kind(args.out, crowd.question, several)
-    for path in () if several else typed:
+    for path in typed if len(crowds) == 1 else ():
         check_owner(path, locate(path).parent, crowd.question)
 
     def discard() -> None:

@@ -149,6 +149,23 @@ def test_a_chain_remembers_a_tag_that_nobody_used_for_a_week(quiet):
     assert [own.summary["n_decided"] for own in idnt.load_questions("week3").values()] == [1] * 3
 
 
+def test_an_overwrite_with_one_of_the_questions_lets_the_others_rest():
+    pd.DataFrame({"item": ["item0001"], "label": "Go"}).to_csv("d.csv", index=False)
+    correct(tagged("C", "Go", "C|Go"), "--out run --decisions d.csv")
+    correct(tagged("C", "", "C"), "--out run --overwrite")
+    assert folders_of("run") == {"C": "C"}
+    assert [idnt.load(f"run/{tag}").summary["n_decided"] for tag in ("C", "Go")] == [1, 1]
+
+
+def test_a_batch_of_one_question_refuses_the_audit_of_another(capsys):
+    correct(tagged("C", "Go", "C|Go"), "--out run")
+    Path("run/Go/audit.csv").write_text("item,label\nitem0001,true\n")
+    tagged("C", "", "C").to_csv("c.csv", index=False)
+    words = "correct c.csv --tags=| --model run --gold run/Go/audit.csv --out next"
+    assert main(words.split()) == 1
+    assert "folder of the question 'Go'" in capsys.readouterr().err
+
+
 def test_a_tag_can_be_taken_back_in_a_list_of_tags():
     table = tagged("C", "Java", "C|Java")
     given = pd.DataFrame({"item": ["item0001", "item0002"], "label": ["C", "C|Java"]})
