@@ -31,6 +31,7 @@ RESULTS = ("labels", "probabilities", "annotators")
 #: People fill these in, so a changed one stays where it is and the new one goes beside it.
 FORMS = ("review", "audit", "classes", "orders", "forecast")
 _TABLE = re.compile(rf"({'|'.join(RESULTS + FORMS)})(-\d+)?\.csv")
+_SET_ASIDE = re.compile(rf"(?:{'|'.join(RESULTS)})-(yours)(-\d+)?\.csv")
 _ARCHIVE = re.compile(r"(model|findings|fields|settled)\.(json|npz)")
 #: Formats 1 and 2 have no manifest. Their tables were written with some of these columns.
 _COLUMNS_BEFORE_3 = {
@@ -87,7 +88,7 @@ def check_replaceable(
         raise InputError(f"--out takes the name of a file, and {file} is a folder.")
     if any(own is not None and locate(own) == path for own in inputs):
         raise InputError(f"{file} is an input, and would be replaced. Choose another --out.")
-    if _is_named_like_ours(path, RESULTS + FORMS):
+    if _is_named_like_ours(path, (*RESULTS, *FORMS, "yours")):
         raise InputError(f"{file} is one of a run's own files. Choose another --out.")
     if run is not None and _was_read(path, run):
         raise InputError(f"{file} is an input of the run, and is kept. Choose another --out.")
@@ -124,7 +125,7 @@ def _was_read(path: epath.Path, run: Location) -> bool:
 def _is_named_like_ours(path: epath.Path, kinds: Iterable[str]) -> bool:
     if _ARCHIVE.fullmatch(path.name):
         return (path.parent / "model.json").exists()
-    table = _TABLE.fullmatch(path.name)
+    table = _TABLE.fullmatch(path.name) or _SET_ASIDE.fullmatch(path.name)
     named = path.name in (SUMMARY, REPORT, MANIFEST) or (table is not None and table[1] in kinds)
     return named and any((path.parent / sign).exists() for sign in (SUMMARY, MANIFEST))
 

@@ -238,6 +238,7 @@ def test_a_changed_labels_csv_is_set_aside_and_the_name_stays_the_runs(run):
         mine = (run / "labels.csv").read_bytes()
         with pytest.warns(UserWarning, match=aside):
             assert correct("a.csv --out run --overwrite") == 0
+        assert main(f"export run --overwrite --out run/{aside}".split()) == 1
         assert ((run / aside).read_bytes(), (run / "labels.csv").read_bytes()) == (mine, ours)
 
 
