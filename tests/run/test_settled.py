@@ -109,6 +109,12 @@ def test_a_decision_on_an_audited_item_can_be_taken_back_alone(run, given):
     assert label_of(restored, [item]) == [label] and counts(restored) == (50, 10)
 
 
+def test_taking_back_under_the_other_flag_says_that_the_label_stands(run, given, capsys):
+    given["decisions"][:2].assign(label="(withdrawn)").to_csv("d.csv", index=False)
+    assert correct("a.csv --out run --overwrite --gold d.csv") == 0
+    assert counts(run) == (50, 10) and "Did not take back 2 decisions" in capsys.readouterr().out
+
+
 def test_saving_from_python_over_a_run_keeps_them(run, given):
     plain = idnt.fit(FIRST)
     with pytest.warns(UserWarning, match="50 gold labels and 10 decisions"):

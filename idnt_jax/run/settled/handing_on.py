@@ -89,10 +89,14 @@ def _changes(before: Ledger, after: Ledger, crowd: Crowd) -> list[str]:
     old = before.standing.merge(after.labels, on=["item", "role"], suffixes=("_before", ""))
     same, gone = old["label"] == old["label_before"], old["label"] == WITHDRAWN
     here = old["item"].isin(keys_of(crowd.items))
+    both = after.labels.merge(before.labels, "left", ["item", "role"], suffixes=("", "_before"))
+    in_vain = both["item"][(both["label"] == WITHDRAWN) & both["label_before"].isna()]
+    missed = same & old["item"].isin(in_vain)
     sentences = (
         (same & here, "Kept {} from before. --fresh would forget them."),
         (~same & ~gone, "Corrected {} from before."),
         (gone, "Took back {}."),
+        (missed, f"Did not take back {{}}: {WITHDRAWN} must come by the same flag as the label."),
         (~here, "Kept {} for items that are not in these annotations, in case they come again."),
     )
     return [sentence.format(listed(old[rows])) for rows, sentence in sentences if rows.any()]
