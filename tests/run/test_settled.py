@@ -115,6 +115,20 @@ def test_taking_back_under_the_other_flag_says_that_the_label_stands(run, given,
     assert counts(run) == (50, 10) and "Did not take back 2 decisions" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("names", [{"ant": "emmet"}, {"ant": "bee"}, {"ant": "x", "bee": "y"}])
+def test_renamed_or_merged_classes_do_not_make_other_items(run, given, names):
+    def renamed(table):
+        return table.assign(label=table.label.replace(names))
+
+    anew = {role: renamed(table) for role, table in given.items()}
+    again = idnt.fit(renamed(FIRST), method="mv", earlier=run, **anew)
+    assert counts(again) == (50, 10)
+    ids = FIRST.item.unique()
+    shifted = FIRST.assign(item=FIRST.item.map(dict(zip(ids, np.roll(ids, 1), strict=True))))
+    with pytest.raises(idnt.InputError, match="other items"):
+        idnt.fit(renamed(shifted), earlier=run)
+
+
 def test_saving_from_python_over_a_run_keeps_them(run, given):
     plain = idnt.fit(FIRST)
     with pytest.warns(UserWarning, match="50 gold labels and 10 decisions"):

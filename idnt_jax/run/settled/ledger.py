@@ -14,7 +14,7 @@ from idnt_jax.crowd import MISSING, TAKEN_BACK, WITHDRAWN, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.methods.keys import keys_of
 from idnt_jax.readers.labels import match_classes
-from idnt_jax.run.settled.likeness import marks_of, same_items
+from idnt_jax.run.settled.likeness import in_classes, marks_of, same_items
 from idnt_jax.wording import counted, examples, shown
 
 #: The two rows of `Ledger.codes`.
@@ -76,7 +76,8 @@ class Ledger:
         if not same_question and self.question is not None and crowd.related:
             return False
         rows = np.flatnonzero(np.isin(keys_of(crowd.items), self.marks["item"]))
-        return same_items(self.marks, marks_of(crowd, texts, rows), by_text=same_question)
+        now = marks_of(crowd, texts, rows)
+        return same_items(in_classes(self.marks, now, crowd.classes), now, by_text=same_question)
 
     def with_later(self, other: Ledger) -> Ledger:
         """Both together. The label that was given last stands, and `other` wins a tie."""

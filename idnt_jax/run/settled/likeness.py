@@ -32,8 +32,7 @@ def answer_marks(
     items: np.ndarray, annotators: np.ndarray, classes: np.ndarray, codes: Sequence[np.ndarray]
 ) -> pd.DataFrame:
     """`codes` index the items' keys, the annotators' names and the classes, in that order."""
-    spellings = np.array([label_key(str(name)) for name in classes], object)
-    keys = items, keys_of(annotators), keys_of(spellings)
+    keys = items, keys_of(annotators), _class_marks(classes)
     columns = (key[code] for key, code in zip(keys, codes, strict=True))
     return pd.DataFrame(dict(zip(("item", "giver", "mark"), columns, strict=True)))
 
@@ -50,6 +49,17 @@ def marks_of(crowd: Crowd, texts: Sequence[str] | None, rows: np.ndarray) -> pd.
             part = pd.DataFrame({"item": items, "giver": giver, "mark": keys_of(words)})
             parts.append(part.drop_duplicates("mark", keep=False))  # A shared text names no item.
     return pd.concat(parts)
+
+
+def in_classes(before: pd.DataFrame, now: pd.DataFrame, classes: np.ndarray) -> pd.DataFrame:
+    """`before`, with each class that was renamed or merged away as its givers now most give it."""
+    gone = ~before["giver"].isin(_TEXTS) & ~before["mark"].isin(_class_marks(classes))
+    pairs = before[gone].merge(now, on=["item", "giver"], suffixes=("", "_now"))
+    heirs = pairs.value_counts(["mark", "mark_now"]).reset_index().drop_duplicates("mark")
+    marks = before["mark"].to_numpy(copy=True)
+    heir = pd.Index(heirs["mark"]).get_indexer(pd.Index(marks))
+    marks[heir >= 0] = heirs["mark_now"].to_numpy()[heir[heir >= 0]]
+    return before.assign(mark=marks)
 
 
 def same_items(before: pd.DataFrame, now: pd.DataFrame, by_text: bool = True) -> bool:
@@ -71,6 +81,10 @@ def same_items(before: pd.DataFrame, now: pd.DataFrame, by_text: bool = True) ->
     sums = np.append(0, ratios.cumsum())
     worst_stretch = (sums - np.minimum.accumulate(sums)).max() - np.log(len(items))
     return bool(max(sums[-1], worst_stretch) < PRIOR_LOG_ODDS)
+
+
+def _class_marks(classes: np.ndarray) -> np.ndarray:
+    return keys_of(np.array([label_key(str(name)) for name in classes], object))
 
 
 def _compared(
