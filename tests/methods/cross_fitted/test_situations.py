@@ -62,7 +62,7 @@ def test_two_who_hand_in_the_same_guesses(random, tmp_path):
     assert accuracy(result, truth) > vote(honest, truth) - 0.03
     assert result.summary["copiers"] == [[30, 31]]
     result.save(tmp_path / "run")
-    assert "copies<span" in (tmp_path / "run/report.html").read_text()
+    assert "same answers<span" in (tmp_path / "run/report.html").read_text()
 
 
 @pytest.mark.parametrize("shares", [[0.5, 0.5], [0.95, 0.05]])
