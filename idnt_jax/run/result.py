@@ -264,7 +264,8 @@ class Result:
         predictor = model.required_predictor() if source.kind else None
         crowd = model.in_own_classes(read_annotations(crowd))
         crowd, items, given = gather(crowd, source, gold, decisions=decisions)
-        held = ledger_in(earlier, crowd.question), None if fresh else self._solution.ledger
+        own = self._solution.afresh() if fresh else self._solution
+        held = ledger_in(earlier, crowd.question), own.ledger
         ledger, kept = carried(crowd, items.texts, given, *held)
         notes = ["These labels come from a saved model, which was not retrained.", *kept]
         if model.predictor and not predictor:

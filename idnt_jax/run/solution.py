@@ -10,6 +10,7 @@ from typing import Any
 import flax.linen as nn
 from etils import epath
 
+from idnt_jax.crowd import WITHDRAWN
 from idnt_jax.findings.findings import Findings
 from idnt_jax.run.export_fields import write_fields
 from idnt_jax.run.model import Model
@@ -35,8 +36,8 @@ class Solution:
     command: Sequence[str] = ()
 
     def afresh(self) -> Solution:
-        """The same, with no gold labels or decisions to hand on."""
-        return replace(self, ledger=Ledger())
+        """The same, with all labels withdrawn, so that naming this run again brings none back."""
+        return replace(self, ledger=Ledger(self.ledger.labels.assign(label=WITHDRAWN)))
 
 
 def write_solution(folder: Path, solution: Solution) -> None:

@@ -79,8 +79,9 @@ def test_a_saved_model_hands_them_on_past_a_batch_without_those_items(settled, g
 def test_fresh_forgets_them_for_good(run, flags):
     out = "new" if "new" in flags else "run"
     assert correct(f"a.csv {flags} --fresh") == 0
-    assert correct(f"a.csv --out {out} --overwrite") == 0
-    assert counts(out) == (0, 0)
+    for again in (flags, f"--out {out}"):  # The first is the command that the page gives.
+        assert correct(f"a.csv {again} --overwrite") == 0
+        assert counts(out) == (0, 0)
 
 
 def test_new_files_add_correct_and_take_back(run, given, settled):
