@@ -18,8 +18,18 @@ import pandas as pd
 from accuracy_peers import PEERS, Peer, baseline_of, item_features
 from accuracy_tables import US, crowds_table, means_table
 from measuring import Seconds, log
-from scores import score
-from trials import SETTINGS, CrowdFolder, Trial, add_crowd_flags, find_crowds, pose_trial
+from scores import score, score_intervals
+from trials import (
+    DEPTHS,
+    FOLLOWS,
+    RATINGS,
+    SETTINGS,
+    CrowdFolder,
+    Trial,
+    add_crowd_flags,
+    find_crowds,
+    pose_trial,
+)
 
 import idnt_jax
 from idnt_jax.training.compilation import enable_compilation_cache
@@ -54,7 +64,11 @@ def run_ours(trial: Trial) -> pd.DataFrame:
     files: dict[str, Any] = trial.item_files
     result = idnt_jax.fit(trial.annotations, gold=trial.gold, ordered=trial.ordered, **files)
     items, classes = result.probabilities.iloc[:, 0], result.probabilities.iloc[:, 1:]
-    return classes.set_axis(pd.Index(items).astype(str)).rename(columns=str)
+    table = classes.set_axis(pd.Index(items).astype(str)).rename(columns=str)
+    table.attrs["threshold"] = result.summary["threshold"]
+    annotators = result.annotators.set_index("annotator").rename(index=str)
+    table.attrs["intervals"] = annotators[["accuracy_low", "accuracy_high"]].to_dict()
+    return table
 
 
 def run_peer(peer: Peer, trial: Trial, limit: float) -> pd.DataFrame | Record:
@@ -84,14 +98,18 @@ def is_due(name: str, earlier: Record | None, limit: float) -> bool:
 
 def run_crowd(crowd: CrowdFolder, methods: Sequence[str], limit: float, results: Results) -> None:
     """Add to `results` what is due on this crowd. The baseline always is."""
-    answers: dict[tuple[str, bool, bool], pd.DataFrame | Record] = {}
+    answers: dict[tuple[str, str, bool], pd.DataFrame | Record] = {}
 
     def answer_of(name: str, trial: Trial) -> pd.DataFrame | Record:
         if name == US:
             return run_ours(trial)
         # A peer that reads neither gold nor features answers alike in several settings.
         peer = PEERS[name]
-        key = name, trial.setting == "one-each", peer.reads_gold and trial.gold is not None
+        key = (
+            name,
+            trial.setting if trial.setting in DEPTHS else "",
+            peer.reads_gold and trial.gold is not None,
+        )
         if key not in answers:
             answers[key] = run_peer(peer, trial, limit if peer.library else 0)
         return answers[key]
@@ -101,7 +119,7 @@ def run_crowd(crowd: CrowdFolder, methods: Sequence[str], limit: float, results:
         due = [
             name
             for name in dict.fromkeys([baseline_of(setting), *methods])
-            if (name == US or setting in PEERS[name].settings)
+            if (name == US or FOLLOWS.get(setting, setting) in PEERS[name].settings)
             and is_due(name, records.get(name), limit)
         ]
         if not due:
@@ -111,8 +129,12 @@ def run_crowd(crowd: CrowdFolder, methods: Sequence[str], limit: float, results:
             start = Seconds.now()
             answer = answer_of(name, trial)
             record: Record = (
-                score(answer, truth, trial.ordered) if isinstance(answer, pd.DataFrame) else answer
+                score(answer, truth, setting in RATINGS)
+                if isinstance(answer, pd.DataFrame)
+                else answer
             )
+            if isinstance(answer, pd.DataFrame) and "intervals" in answer.attrs:
+                record |= score_intervals(pd.DataFrame(answer.attrs["intervals"]), trial, truth)
             records[name] = record
             outcome = record.get("failure") or f"{record['accuracy']:.1f}"
             log(crowd.name, setting, name, outcome, f"({Seconds.now().since(start).cpu:.1f} CPU s)")

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.preprocessing import StandardScaler
-from trials import SETTINGS, Trial
+from trials import RATINGS, SETTINGS, Trial
 
 from idnt_jax import read_annotations
 from idnt_jax.run.items import ItemSource
@@ -183,4 +183,4 @@ PEERS = {
 
 def baseline_of(setting: str) -> str:
     """The plain rule against which losses are counted."""
-    return ROUNDED_MEAN if setting == "ordered" else VOTE
+    return ROUNDED_MEAN if setting in RATINGS else VOTE

@@ -6,6 +6,7 @@ from typing import Any
 from accuracy_peers import PEERS, baseline_of
 from measuring import markdown
 from scores import Scores, summarise
+from trials import RATINGS
 
 US, HINDSIGHT = "idnt-cf", "The best peer for each crowd, in hindsight"
 COLUMNS = {
@@ -16,6 +17,7 @@ COLUMNS = {
     "miscalibration": ("Miscalibration", ".1f"),
     "accepted": ("Accepted", ".1f"),
     "precision": ("Of those right", ".1f"),
+    "intervals_held": ("Intervals that hold", ".0f"),
     "losses_over_2": ("Losses over 2", "d"),
     "worst_loss": ("Worst loss", ".1f"),
 }
@@ -52,7 +54,7 @@ def means_table(setting: str, records: Records, groups: Mapping[str, str]) -> st
         row = {"Method": name} | {
             title: format(means[key], style) if key in means else ""
             for key, (title, style) in COLUMNS.items()
-            if key != "mean_error" or setting == "ordered"
+            if (key != "mean_error" or setting in RATINGS)
         }
         if missing := len(records) - len(own):
             row[f"No result, so scored as the {baseline_of(setting).lower()}"] = (

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from trials import Trial
 
-#: A label is accepted when it is more than this many times as likely as any other.
+#: A label is accepted when it is more than this many times as likely as any other, unless its
+#: table has a "threshold" among its `attrs`.
 ACCEPTANCE_RATIO = 20
 TIE = 1e-9
 #: On fewer scored items, a loss of two points is one item or two.
 ITEMS_FOR_A_LOSS = 100
+LABELS_FOR_AN_INTERVAL = 50
 
 Scores = dict[str, float]
 
@@ -30,7 +33,7 @@ def score(weights: pd.DataFrame, truth: pd.Series, ordered: bool = False) -> Sco
     picked = (p >= ranked[:, :1] - TIE).astype(float)
     picked /= picked.sum(axis=1, keepdims=True)
     credit = picked[rows, true]
-    accepted = ranked[:, 0] > ACCEPTANCE_RATIO * ranked[:, 1]
+    accepted = ranked[:, 0] > weights.attrs.get("threshold", ACCEPTANCE_RATIO) * ranked[:, 1]
 
     present, sizes = np.unique(true, return_counts=True)
     f1 = 2 * np.bincount(true, credit)[present] / (sizes + picked.sum(axis=0)[present])
@@ -47,6 +50,16 @@ def score(weights: pd.DataFrame, truth: pd.Series, ordered: bool = False) -> Sco
         values = classes.astype(int).to_numpy()
         scores["mean_error"] = (picked * abs(values - values[true, None])).sum() / len(truth)
     return {name: float(value) for name, value in scores.items()}
+
+
+def score_intervals(intervals: pd.DataFrame, trial: Trial, truth: pd.Series) -> Scores:
+    """How often an annotator's interval holds their accuracy on the items of `truth`."""
+    known = trial.annotations[trial.annotations["item"].isin(truth.index)]
+    right = known["label"].eq(known["item"].map(truth)).groupby(known["annotator"])
+    accuracy = right.mean()[right.size() >= LABELS_FOR_AN_INTERVAL]
+    low, high = intervals.loc[accuracy.index].to_numpy().T
+    held = (low <= accuracy) & (accuracy <= high)
+    return {"intervals_held": 100 * float(held.mean())} if len(held) else {}
 
 
 def by_group(scores: Mapping[str, Scores], groups: Mapping[str, str]) -> pd.DataFrame:

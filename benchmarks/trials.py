@@ -1,4 +1,4 @@
-"""Folders of crowds with their truth, and the five settings in which a method is tried on them.
+"""Folders of crowds with their truth, and the settings in which a method is tried on them.
 
 A crowd's folder holds annotations.csv (item, annotator, label) and truth.csv (item, label), and may
 hold texts.csv or features.csv[.gz]. A crowds.csv beside such folders gives each one's name, its
@@ -21,7 +21,16 @@ SETTINGS = {
     "features": "All the annotations, and the items' texts or features.",
     "one-each": "One random annotation for each item, and the items' texts or features.",
     "ordered": "Ratings on a scale of whole numbers. Losses are to the rounded mean.",
+    "unflagged": "The same ratings, with no flag to say that they are.",
+    "three": "Three random annotations for each item.",
+    "cascade": "Two random annotations for each item, and a third where they differ.",
+    "two": "Two random annotations for each item.",
+    "one": "One random annotation for each item, and nothing else.",
 }
+#: A crowd that takes the second setting takes the first too.
+FOLLOWS = dict.fromkeys(("three", "cascade", "two", "one"), "votes") | {"unflagged": "ordered"}
+RATINGS = ("ordered", "unflagged")
+DEPTHS = {"one-each": 1, "one": 1, "two": 2, "cascade": 2, "three": 3}
 WITH_FEATURES = ("features", "one-each")
 ANNOTATIONS, TRUTH, INDEX = "annotations.csv", "truth.csv", "crowds.csv"
 
@@ -48,8 +57,8 @@ class Trial:
     item_files: dict[str, Path] = field(default_factory=dict)
 
     @property
-    def ordered(self) -> bool:
-        return self.setting == "ordered"
+    def ordered(self) -> bool | None:
+        return True if self.setting == "ordered" else None
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -69,9 +78,14 @@ def pose_trial(folder: Path, setting: str) -> tuple[Trial, pd.Series]:
     truth = read_table(folder / TRUTH).set_index("item")["label"]
     if setting in WITH_FEATURES:
         trial = replace(trial, item_files=item_files(folder))
-    if setting == "one-each":
+    if setting in DEPTHS:
         shuffled = trial.annotations.sample(frac=1, random_state=0)
-        trial = replace(trial, annotations=shuffled.drop_duplicates("item").sort_index())
+        place, depth = shuffled.groupby("item").cumcount(), DEPTHS[setting]
+        differ = shuffled["item"].map(
+            shuffled[place < depth].groupby("item")["label"].nunique() > 1
+        )
+        kept = shuffled[place < depth + differ * (setting == "cascade")]
+        trial = replace(trial, annotations=kept.sort_index())
     if setting == "gold":
         truth = truth.sample(frac=1, random_state=0)
         drawn, truth = truth.iloc[:GOLD_ITEMS], truth.iloc[GOLD_ITEMS:]
@@ -88,7 +102,7 @@ def possible_settings(folder: Path) -> list[str]:
         "gold": len(truth) > GOLD_ITEMS,
         "ordered": len(classes) > 2 and bool(classes.str.fullmatch(r"-?\d+").all()),
     }
-    return [setting for setting in SETTINGS if possible[setting]]
+    return [setting for setting in possible if possible[setting]]
 
 
 def _listed_in(folder: Path) -> dict[str, CrowdFolder]:
@@ -121,7 +135,8 @@ def find_crowds(folders: Sequence[Path], settings: Sequence[str]) -> list[CrowdF
             raise SystemExit(f"{INDEX} gives {crowd.name} the unknown setting {min(unknown)!r}.")
         if crowd.name in found and found[crowd.name].path != crowd.path:
             raise SystemExit(f"Two crowds are called {crowd.name}, and results are kept by name.")
-        found[crowd.name] = crowd._replace(settings=[s for s in settings if s in crowd.settings])
+        taken = [s for s in settings if FOLLOWS.get(s, s) in crowd.settings]
+        found[crowd.name] = crowd._replace(settings=taken)
     return list(found.values())
 
 

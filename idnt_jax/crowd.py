@@ -32,6 +32,11 @@ class Origin(NamedTuple):
     kind: Kind
 
 
+def places_on(scale: np.ndarray) -> np.ndarray:
+    """Float32 that rises from 0, in units of the usual step between two ratings."""
+    return ((scale - scale[0]) / np.median(np.diff(scale))).astype(np.float32)  # type: ignore[no-any-return]
+
+
 class _OnDemand:
     """A field that may be given as a function, which is called when it is first needed."""
 
@@ -137,10 +142,7 @@ class Crowd:
 
     @property
     def places(self) -> np.ndarray | None:
-        """`scale` as float32 that rises from 0, in units of the usual step between two ratings."""
-        if self.scale is None:
-            return None
-        return ((self.scale - self.scale[0]) / np.median(np.diff(self.scale))).astype(np.float32)
+        return None if self.scale is None else places_on(self.scale)
 
     @cached_property
     def labels_per_item(self) -> np.ndarray:
@@ -173,9 +175,12 @@ class Crowd:
 
     def vote_counts(self, weight: np.ndarray | None = None) -> np.ndarray:
         """How many annotators gave each class to each item: float32 [N, K]."""
-        counts = np.zeros((self.n_items, self.n_classes), np.float32)
-        np.add.at(counts, (self.item, self.label), np.float32(1) if weight is None else weight)
-        return counts
+        counts, cells = (
+            np.zeros(self.n_items * self.n_classes, np.float32),
+            self.item * np.int64(self.n_classes),
+        )
+        np.add.at(counts, cells + self.label, np.float32(1) if weight is None else weight)
+        return counts.reshape(self.n_items, self.n_classes)
 
     def majority_vote(self, seed: int = 0) -> Annotated[np.ndarray, "[N]"]:
         """The commonest answer [N]. Ties are broken at random; an unlabelled item gets MISSING."""

@@ -39,6 +39,7 @@ def use_the_library(folder):
     import matplotlib.figure  # noqa: F401
     import orbax.checkpoint  # noqa: F401
     import scipy.stats  # noqa: F401
+    import threadpoolctl  # noqa: F401
 
     Settings.for_size = lambda _: toys.toy_problem().settings
     allocator.ctypes = None  # so that a call to the C allocator fails

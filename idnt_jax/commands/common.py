@@ -124,22 +124,27 @@ def add_item_flags(parser: argparse.ArgumentParser, required: bool) -> argparse.
 
 
 def add_order_flags(parser: argparse.ArgumentParser) -> None:
-    """Both set `ordered`, as `fit` takes it."""
+    """All three set `ordered`, as `fit` takes it."""
     group = parser.add_argument_group("ratings")
     group.add_argument(
         "--ordered",
         action=_Ordered,
         nargs=0,
-        default=False,
         help="the classes are numbers on a scale",
     )
     group.add_argument(
         "--order",
         dest="ordered",
         type=lambda text: next(csv.reader([text], skipinitialspace=True), [""]),
-        default=False,
         metavar="LOW,MID,HIGH",
         help="the classes are words on a scale, in this order",
+    )
+    group.add_argument(
+        "--unordered",
+        dest="ordered",
+        action="store_const",
+        const=False,
+        help="the classes are names, however they look (default: decide from the answers)",
     )
 
 

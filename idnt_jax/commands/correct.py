@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     from idnt_jax.storage.folders import sole_writer
     from idnt_jax.storage.locations import local_copy
 
-    if args.model and (args.method or args.image_size or args.ordered):
+    if args.model and (args.method or args.image_size or args.ordered is not None):
         raise InputError("A saved model has its own method, image size and order. Leave them out.")
     judging = {name: getattr(args, name) or [] for name in JUDGING_FILES}
     inputs = (*args.annotations, args.features, args.texts, *chain(*judging.values()))

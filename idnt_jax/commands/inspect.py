@@ -52,8 +52,6 @@ def run(args: argparse.Namespace) -> None:
 def describe(crowd: Crowd) -> str:
     import numpy as np
 
-    from idnt_jax.readers.ordering import scale_note
-
     per_annotator = np.bincount(crowd.annotator, minlength=crowd.n_annotators)
     lines = [
         f"{counted(crowd.n_annotations, 'annotation')} of {counted(crowd.n_items, 'item')} by "
@@ -68,7 +66,7 @@ def describe(crowd: Crowd) -> str:
         "Class balance",
         *_class_lines(crowd),
     ]
-    if notes := (*crowd.notes, *scale_note(crowd)):
+    if notes := crowd.notes:
         lines += ["", "Notes", *(f"  - {note}" for note in notes)]
     return "\n".join(lines)
 

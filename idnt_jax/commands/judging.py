@@ -25,7 +25,8 @@ def add_judging_flags(parser: argparse.ArgumentParser) -> None:
         "--threshold",
         type=float,
         metavar="OMEGA",
-        help="accept a label this many times likelier than the next (default: 20)",
+        help="accept a label this many times likelier than the next "
+        "(default: so that about 95%% are right)",
     )
     group.add_argument(
         "--target-precision",

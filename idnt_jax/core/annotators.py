@@ -6,6 +6,7 @@ the expectation comes from the level above. So an annotator with few labels rese
 
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -17,9 +18,16 @@ from idnt_jax.core.counts import Counts, matmul, shares_of, sum_rows, table_log_
 STARTING_ACCURACY = 0.7
 #: Nobody is taken to be right, or wrong, less often than this.
 LEAST_RATE = 0.005
-#: Strengths, in annotations: of the crowd's habits, of an annotator's skill, and of the crowd's
-#: confusions against an annotator's own.
-CROWD, SKILL, CONFUSION = 20.0, 4.0, 50.0
+
+
+class Strengths(NamedTuple):
+    """The weight of each expectation, in annotations."""
+
+    #: Of the broader estimate against the crowd's own, and of the crowd against an annotator.
+    crowd: float
+    skill: float
+    #: Of the crowd's wrong answers against an annotator's own.
+    confusion: float
 
 
 class Annotators(NamedTuple):
@@ -34,21 +42,80 @@ class Annotators(NamedTuple):
     liking: Array
 
 
-def pool_annotators(counts: Counts, scale: Array | None = None) -> Annotators | Array:
-    """log τ. `scale` [K] holds the classes' places if they are ratings, a step being about 1."""
-    if scale is not None:
-        return jnp.log(_raters(counts, scale))
-    accuracy, mistakes = _accuracy(counts), jnp.maximum(counts.total - counts.right, 0)
-    diagonal = jnp.eye(len(counts.shared), dtype=bool)
-    shared = shares_of(counts.shared + ~diagonal)
-    liking = (counts.given + CROWD / 2) / (matmul(mistakes, shared) + CROWD / 2)
+def pool_annotators(
+    counts: Counts, shares: Array, strengths: Strengths, credit: Array | float = 1.0
+) -> Annotators | Array:
+    """log τ for named classes, whose `shares` [K] are those among all the items.
+
+    Whoever's items were mostly of one class gets `credit` for items of the others, answered as well
+    as their own. Otherwise they would seem to give that class whatever the truth is.
+    """
+    chex.assert_shape(shares, counts.total.shape[1:])
+    right, total, diagonal = counts.right, counts.total, jnp.eye(len(shares), dtype=bool)
+    hits, tries = right.sum(1, keepdims=True), total.sum(1, keepdims=True)
+    overall = _shrunk(hits.sum(), tries.sum(), STARTING_ACCURACY, strengths.crowd)
+    # The typical annotator, rather than the typical annotation: a few people give most labels.
+    say = shares_of((tries / (tries + strengths.crowd)).T)
+    typical = matmul(say, _shrunk(hits, tries, overall, strengths.skill))
+    own = _shrunk(hits, tries, typical, strengths.skill)
+    by_class = _shrunk(right.sum(0), total.sum(0), overall, strengths.crowd)
+    expected = jax.nn.sigmoid(logit(own) + logit(by_class) - logit(overall))
+    skew = (jnp.square(shares_of(total)) / (shares + 1e-9)).sum(1, keepdims=True)
+    unseen = credit * jnp.maximum(jnp.square(jnp.minimum(skew, 1e3)) * tries * shares - total, 0)
+    credited = unseen * jnp.maximum(own, 1 / len(shares))
+    accuracy = _shrunk(right + credited, total + unseen, expected, strengths.skill)
+
+    shared, prior = shares_of(counts.shared + ~diagonal), strengths.crowd
+    liking = (counts.given + prior) / (matmul(jnp.maximum(total - right, 0), shared) + prior)
     if counts.cells is None:
         wrong = (1 - accuracy) / matmul(liking, shared.T)
-        parts = accuracy, wrong, jnp.where(diagonal, 1, shared), liking
-        return Annotators(*map(jnp.log, parts))
-    when_wrong = shares_of(counts.cells + CONFUSION * shares_of(shared * liking[:, None]))
+        return Annotators(*map(jnp.log, (accuracy, wrong, jnp.where(diagonal, 1, shared), liking)))
+    usual = strengths.confusion * shares_of(shared * liking[:, None])
+    when_wrong = shares_of(counts.cells + usual + (unseen - credited)[..., None] * shared)
     accuracy = accuracy[..., None]
     return jnp.log(jnp.where(diagonal, accuracy, (1 - accuracy) * when_wrong))
+
+
+def pool_raters(counts: Counts, shares: Array, strengths: Strengths, scale: Array) -> Array:
+    """log τ for ratings, whose places `scale` [K] are about 1 apart.
+
+    A rater either guesses, by their own habits, or answers in a bell around shift + slope · truth.
+    Three rounds of EM share their answers between the two.
+    """
+    assert counts.cells is not None
+    table = counts.cells + counts.right[..., None] * jnp.eye(len(scale), dtype=scale.dtype)
+    truth, error = scale - matmul(shares, scale), scale - scale[:, None]
+    design, prior = jnp.stack([jnp.ones_like(truth), truth]), strengths.skill
+    tries, answers = counts.total.sum(1), table.sum(1)
+    habits = shares_of(answers + prior * shares_of(answers.sum(0) + 1))[:, None]
+
+    def squares_of(meant: Array) -> Array:
+        """One rater's squared residuals [K, K], from a ridge regression of error on truth."""
+        (a, b), (_, c) = matmul(design * (meant.sum(1) + prior * shares), design.T)
+        u, v = matmul(design, (meant * error).sum(1))
+        shift, slope = jnp.array([c * u - b * v, a * v - b * u]) / (a * c - b * b)
+        return jnp.square(error - (shift + slope * truth)[:, None])
+
+    def pooled(own: Array, total: Array) -> Array:
+        usual = (own.sum() + strengths.crowd * (1 - STARTING_ACCURACY)) / (
+            total.sum() + strengths.crowd
+        )
+        return ((own + prior * usual) / (total + prior) + LEAST_RATE)[:, None, None]
+
+    def fitted(meant: Array) -> tuple[Array, Array]:
+        """τ under the answers that were `meant` and not guessed, and its part from the bell."""
+        squares, n_meant = jax.vmap(squares_of)(meant), meant.sum((1, 2))
+        bell = jax.nn.softmax(-squares / (2 * pooled((meant * squares).sum((1, 2)), n_meant)))
+        guessing = jnp.minimum(pooled(tries - n_meant, tries), 1)
+        return (1 - guessing) * bell + guessing * habits, (1 - guessing) * bell
+
+    def em_round(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        return fitted(table * state[1] / state[0])
+
+    # At first, the answers that a rater gives no more often than by habit are taken for guesses.
+    seen = shares_of(table + prior * habits)
+    tau, _ = jax.lax.fori_loop(0, 3, em_round, (seen + habits / 2, seen))
+    return jnp.log(shares_of(table + strengths.confusion * tau))
 
 
 def log_likelihood(
@@ -70,55 +137,5 @@ def log_likelihood(
     return total.at[item, label].add(weight * when_right)
 
 
-@jax.jit
-def log_transitions(counts: Counts, scale: Array | None, annotators: Array) -> Array:
-    """log τ of the given annotators, [n, K, K]."""
-    model = pool_annotators(counts, scale)
-    if not isinstance(model, Annotators):
-        return model[annotators]
-    table = model.wrong[annotators, :, None] + model.shared + model.liking[annotators, None]
-    return jnp.where(jnp.eye(len(model.shared), dtype=bool), model.right[annotators, None], table)
-
-
-def _accuracy(counts: Counts) -> Array:
-    """P(right | annotator, true class), [R, K]: effects of both, then the pair's own record."""
-
-    def shrunk(right: Array, total: Array, expected: Array | float, strength: float) -> Array:
-        return ((right + strength * expected) / (total + strength)).clip(LEAST_RATE, 1 - LEAST_RATE)
-
-    right, total = counts.right, counts.total
-    overall = shrunk(right.sum(), total.sum(), STARTING_ACCURACY, CROWD)
-    # The typical annotator, rather than the typical annotation: a few people give most labels.
-    hits, tries = right.sum(1), total.sum(1)
-    typical = matmul(shares_of(tries / (tries + CROWD)), shrunk(hits, tries, overall, SKILL))
-    by_annotator = shrunk(hits, tries, typical, SKILL)
-    by_class = shrunk(right.sum(0), total.sum(0), overall, CROWD)
-    expected = jax.nn.sigmoid(logit(by_annotator)[:, None] + logit(by_class) - logit(overall))
-    return shrunk(right, total, expected, SKILL)
-
-
-def _raters(counts: Counts, scale: Array) -> Array:
-    """τ of ratings: a bell around shift + slope · truth, then the raters' habits as in names."""
-    assert counts.cells is not None
-    table = counts.cells + counts.right[..., None] * jnp.eye(len(scale), dtype=scale.dtype)
-    crowd = shares_of(counts.total.sum(0))
-    truth, error = scale - matmul(crowd, scale), scale - scale[:, None]
-
-    def bell(table: Array) -> tuple[Array, Array]:
-        """One rater's residuals [K, K] from a ridge regression, and their sum of squares."""
-        design = jnp.stack([jnp.ones_like(truth), truth])
-        normal = matmul(design * (table.sum(1) + SKILL * crowd + LEAST_RATE), design.T)
-        shift_and_slope = jnp.linalg.solve(normal, matmul(design, (table * error).sum(1)))
-        squares = jnp.square(error - matmul(shift_and_slope, design)[:, None])
-        return squares, (table * squares).sum()
-
-    squares, total = jax.vmap(bell)(table)
-    tries = counts.total.sum(1)
-    typical = (total.sum() + CROWD * (1 - STARTING_ACCURACY)) / (tries.sum() + CROWD)
-    variance = (total + SKILL * typical) / (tries + SKILL) + LEAST_RATE
-    tau = jax.nn.softmax(-squares / (2 * variance[:, None, None])) + LEAST_RATE / len(scale)
-    # Scale to each rater's liking for an answer, then to the crowd's confusions.
-    for axis in (1, 0):
-        expected = (counts.total[..., None] * tau).sum(axis, keepdims=True)
-        tau = shares_of(tau * (table.sum(axis, keepdims=True) + SKILL) / (expected + SKILL))
-    return shares_of(table + CONFUSION * tau)
+def _shrunk(right: Array, total: Array, expected: Array | float, strength: float) -> Array:
+    return ((right + strength * expected) / (total + strength)).clip(LEAST_RATE, 1 - LEAST_RATE)

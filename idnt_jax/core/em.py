@@ -1,103 +1,123 @@
-"""The E and M steps of the default's annotator model. docs/method.md has it on one page."""
+"""The default's crowd model, fitted by EM in one compiled loop. docs/method.md has it on a page."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from idnt_jax.core.annotators import Annotators, log_likelihood, pool_annotators
-from idnt_jax.core.counts import Counts, expected_counts, matmul, shares_of
+from idnt_jax.core.annotators import (
+    LEAST_RATE,
+    Strengths,
+    log_likelihood,
+    pool_annotators,
+    pool_raters,
+)
+from idnt_jax.core.counts import Counts, expected_counts, shares_of
 
-#: An annotator's votes anchor EM in full from this share of the way from chance to perfect.
-FULL_TRUST = 0.4
-#: The prior on class shares, in items for each class.
-SHARE_PRIOR = 4.0
+#: The most steps that one call takes.
+MAX_STEPS = 12
 
 
 class Votes(NamedTuple):
     """A crowd as the steps take it."""
 
-    #: Codes [M], sorted by item.
+    #: Codes [M], sorted by item, and weights: 1, or less for an answer that others repeat.
     item: Array
     annotator: Array
     label: Array
-    #: [M]: 1, or less for an annotation that has copies.
     weight: Array
-    #: [N], the sum of an item's weights.
-    size: Array
-    #: [N, K] or [N, 1], the clue in who labelled the item.
-    selection: Array
     #: [N, K], the classes' probabilities by the plain rule: the vote, or the mean rating.
     plain: Array
-    #: [N], the true class, or -1.
+    #: [N, K] or [1, 1], evidence that does not depend on τ.
+    clue: Array
+    #: [N]: the true class or -1, how much the item counts, and its fold.
     gold: Array
-    #: [N], how much an item counts in the M step.
     say: Array
-    #: The probability that annotators err together.
-    dependence: Array
+    fold: Array
     #: [K], the classes' places if they are ratings.
     scale: Array | None
+    #: From 0 to 1: how far annotators are credited for the classes that they were seldom given.
+    credit: Array
 
 
 class Tally(NamedTuple):
-    """The state of EM."""
+    """What has been counted: annotators' answers, and the items in each class [K]."""
 
     counts: Counts
-    #: [K], the expected number of items in each class.
     classes: Array
 
 
-@jax.jit
-def e_step(votes: Votes, tally: Tally, record: Counts | None) -> tuple[Array, Annotators | Array]:
-    """Each item's evidence [N, K]: log P(who labelled it, and what they said | class). Also log τ.
+class State(NamedTuple):
+    """Arrays alone, on the device or on the host."""
 
-    `record` holds counts from earlier batches.
+    #: [N, K], the weights under which the next step counts.
+    belief: Any
+    #: [N, K], log P(the item's answers | class).
+    evidence: Any
+    #: [R], Youden's index: 0 for guessing or for one constant answer, and 1 for no mistakes.
+    skill: Any
+    log_shares: Any
+    log_tau: Any
+    #: Each step's negative marginal log-likelihood for an annotation, [MAX_STEPS].
+    losses: Any
+
+
+def refine(
+    votes: Votes,
+    belief: Array,
+    prior: tuple[Array, Array],
+    anchor: Array,
+    before: Tally,
+    strengths: Strengths,
+    n_steps: Array,
+    n_folds: Array,
+) -> State:
+    """Take `n_steps` of EM, and then give each of `n_folds` its evidence from the others' counts.
+
+    Left alone, EM confirms its own guesses. So the share `anchor` [N] of an item's belief comes
+    from a model too simple to drift: class shares × (vote weighted by skill)², or the mean rating.
+    An item's log prior is prior[0] + prior[1] · log shares. `before` is added to every count.
     """
-    counts = tally.counts if record is None else jax.tree.map(jnp.add, tally.counts, record)
-    codes, n_items = (votes.item, votes.annotator, votes.label), len(votes.size)
-    model = pool_annotators(counts, votes.scale)
-    answers = log_likelihood(model, *codes, n_items, votes.weight)
-    return answers + votes.selection, model
+    chex.assert_equal_shape([belief, votes.plain, prior[0]])
+    codes, (n_items, n_classes) = (votes.item, votes.annotator, votes.label), belief.shape
+    gold, anchor = votes.gold[:, None], anchor[:, None]
 
+    def step(belief: Array, counted: Array, losses: Array, number: Array) -> State:
+        belief = jnp.where(gold < 0, belief, gold == jnp.arange(n_classes)) * counted[:, None]
+        like = before.counts
+        own = Tally(
+            expected_counts(belief, *codes, len(like.total), like.cells is not None), belief.sum(0)
+        )
+        counts, classes = jax.tree.map(jnp.add, own, before)
+        shares, steady, skill = shares_of(classes), votes.plain, jnp.zeros(len(like.total))
+        if votes.scale is None:
+            log_tau = pool_annotators(counts, shares, strengths, votes.credit)
+            right = log_tau.right if like.cells is None else jnp.diagonal(log_tau, 0, 1, 2)  # type: ignore[union-attr,arg-type]
+            skill = jnp.maximum(jnp.exp(right).sum(1) - 1, 0) / (n_classes - 1)
+            trust = votes.weight * skill[votes.annotator]
+            vote = jnp.full_like(belief, LEAST_RATE).at[votes.item, votes.label].add(trust)
+            steady = shares_of(shares * jnp.square(vote) * jnp.exp(votes.clue))
+        else:
+            log_tau = pool_raters(counts, shares, strengths, votes.scale)
+        evidence = votes.clue + log_likelihood(log_tau, *codes, n_items, votes.weight)
+        scores = prior[0] + prior[1] * jnp.log(shares) + evidence
+        total = jax.nn.logsumexp(scores, 1, keepdims=True)
+        # The floor keeps denormal numbers, which are slow, out of the sums that follow.
+        belief = (1 - anchor) * jnp.exp(jnp.maximum(scores - total, -50)) + anchor * steady
+        loss = -(total[:, 0] * (votes.fold >= 0)).sum() / (votes.item < n_items - 1).sum()
+        losses = losses.at[number].set(loss, mode="drop")
+        return State(belief, evidence, skill, jnp.log(shares), log_tau, losses)
 
-@jax.jit
-def m_step(votes: Votes, tally: Tally, scores: Array, anchor: Array) -> tuple[Tally, Array, Array]:
-    """Count under (1 − anchor) · posterior + anchor · vote, which keeps a class to its name.
+    def advance(number: Array, state: State) -> State:
+        fitting = number < n_steps
+        left_out = ~fitting & (votes.fold == number - n_steps)
+        new = step(state.belief, votes.say * ~left_out, state.losses, number)
+        evidence = jnp.where(fitting | left_out[:, None], new.evidence, state.evidence)
+        kept = jax.tree.map(lambda now, then: jnp.where(fitting, now, then), new, state)
+        return kept._replace(evidence=evidence)  # type: ignore[no-any-return]
 
-    `scores` [N, K] is the log prior plus the evidence, and `anchor` is [N]. Also returns the
-    negative marginal log-likelihood for each annotation, and the weights [N, K] that were counted.
-    """
-    total = jax.nn.logsumexp(scores, 1, keepdims=True)
-    anchor = anchor[:, None]
-    # The floor keeps denormal numbers, which are slow, out of the sums that follow.
-    belief = (1 - anchor) * jnp.exp(jnp.maximum(scores - total, -50))
-    belief += anchor * (_informed_vote(votes, tally) if votes.scale is None else votes.plain)
-    gold = votes.gold[:, None]
-    belief = jnp.where(gold < 0, belief, gold == jnp.arange(belief.shape[1])) * votes.say[:, None]
-    codes, like = (votes.item, votes.annotator, votes.label), tally.counts
-    counts = expected_counts(belief, *codes, len(like.total), like.cells is not None)
-    return Tally(counts, belief.sum(0)), -total.sum() / len(votes.item), belief.astype(jnp.float16)
-
-
-def _informed_vote(votes: Votes, tally: Tally) -> Array:
-    """The vote [N, K], in which the class shares replace the answers of those near chance.
-
-    Stray votes swell a rare class. So as far as the annotators seem independent, the vote is moved
-    to the counted class shares and squared.
-    """
-    counts, shares = tally.counts, shares_of(tally.classes)
-    tries = counts.total.sum(1) + 1
-    accuracy = (counts.right.sum(1) + 1) / tries
-    # Guessing does worse on a reviewer's items, which are more mixed than the crowd's.
-    answers = counts.right + counts.given
-    chance = (
-        jnp.minimum(matmul(answers, shares), (answers * shares_of(counts.total)).sum(1)) / tries
-    )
-    trust = ((accuracy - chance) / (FULL_TRUST * (1 - chance) + 1e-9)).clip(0, 1)
-    idle = (1 - trust)[votes.annotator] * votes.weight / votes.size[votes.item]
-    vote = votes.plain.at[votes.item, votes.label].add(-idle).clip(0)
-    heeded, voted = vote.sum(1, keepdims=True).clip(0, 1), matmul(votes.say, votes.plain) + 1
-    independence = 1 - votes.dependence
-    swing = jnp.where(tally.classes.any(), shares / shares_of(voted), 1) ** independence
-    return heeded * shares_of((vote * swing) ** (1 + independence)) + (1 - heeded) * shares
+    shapes = jax.eval_shape(step, belief, votes.say, jnp.zeros(MAX_STEPS), n_steps)
+    blank = jax.tree.map(lambda own: jnp.zeros(own.shape, own.dtype), shapes)
+    return jax.lax.fori_loop(0, n_steps + n_folds, advance, blank._replace(belief=belief))  # type: ignore[no-any-return]

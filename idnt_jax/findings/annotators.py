@@ -9,6 +9,8 @@ import numpy as np
 from idnt_jax.crowd import Crowd
 
 INTERVAL = 0.95
+#: The probabilities' own error in an accuracy, for each unit of mean p(1 − p). Set on real crowds.
+MODEL_ERROR = 0.35
 #: Nobody is flagged on fewer labels than this.
 MIN_LABELS_TO_FLAG = 10
 #: A flagged annotator's informedness is surely under this: 0 is guessing, and 1 is perfect.
@@ -34,45 +36,91 @@ class AnnotatorScores:
     no_better_than_chance: np.ndarray
     #: The expected share of all annotations that is right.
     crowd_accuracy: float
+    #: For ratings: how far above the items' expected rating they rate, on average.
+    shift: np.ndarray | None = None
 
 
-def score_annotators(crowd: Crowd, log_posterior: np.ndarray) -> AnnotatorScores:
-    """Score each annotation by the posterior probability p that it is right.
+def _expected_right(crowd: Crowd, log_posterior: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each annotator's accuracy, effective sample size, and that size less the model's error.
 
-    The interval is Jeffreys', on a sample size reduced by the missing-information principle:
-    not knowing the truth costs Σ p(1 − p) / (a(1 − a)) labels at an accuracy of a. So labels
-    that nothing confirms or contradicts do not narrow it.
+    By the missing-information principle, not knowing the truth costs Σ p(1 − p) / (a(1 − a))
+    labels at an accuracy of a. So labels that nothing confirms or contradicts add nothing. The
+    probabilities p also err together, and more labels do not average that out.
     """
+    right = np.exp(np.minimum(log_posterior[crowd.item, crowd.label], 0), dtype=np.float64)
+    n, n_right, doubt = (
+        np.bincount(crowd.annotator, own, crowd.n_annotators)
+        for own in (None, right, right * (1 - right))
+    )
+    smoothed, divisor = (n_right + 0.5) / (n + 1), np.maximum(n, 1)
+    variance = smoothed * (1 - smoothed)
+    size = np.maximum(n - doubt / variance, 0)
+    shared = np.square(MODEL_ERROR * doubt / divisor) / variance
+    return n_right / divisor, size, size / (1 + size * shared)
+
+
+def _jeffreys(accuracy: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, ...]:
     from scipy.special import betaincinv
+
+    shape = (size * accuracy + 0.5, size * (1 - accuracy) + 0.5)
+    return tuple(betaincinv(*shape, (1 + side * INTERVAL) / 2) for side in (-1, 1))
+
+
+def score_annotators(
+    crowd: Crowd, log_posterior: np.ndarray, undiscounted: np.ndarray | None = None
+) -> AnnotatorScores:
+    """Score each annotation by the probability that it is right.
+
+    The discount blurs the differences between annotators, so they are compared without it, and
+    without the model's error, which moves them all alike. Their intervals allow for both.
+    """
 
     def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(crowd.annotator, values, crowd.n_annotators)
 
-    right = np.exp(np.minimum(log_posterior[crowd.item, crowd.label], 0), dtype=np.float64)
     n = np.bincount(crowd.annotator, minlength=crowd.n_annotators)
-    n_right, divisor = total(right), np.maximum(n, 1)
-    accuracy = n_right / divisor
-    smoothed = (n_right + 0.5) / (n + 1)
-    n_effective = np.maximum(n - total(right * (1 - right)) / (smoothed * (1 - smoothed)), 0)
-
-    shape = (n_effective * accuracy + 0.5, n_effective * (1 - accuracy) + 0.5)
-    low = np.minimum(betaincinv(*shape, (1 - INTERVAL) / 2), accuracy)
-    high = np.maximum(betaincinv(*shape, (1 + INTERVAL) / 2), accuracy)
+    accuracy, n_effective, size = _expected_right(crowd, log_posterior)
+    low, high = _jeffreys(accuracy, size)
+    if undiscounted is not None:
+        log_posterior = undiscounted
+        accuracy, n_effective, _ = _expected_right(crowd, undiscounted)
+    low, high, divisor = np.minimum(low, accuracy), np.maximum(high, accuracy), np.maximum(n, 1)
 
     posterior = np.exp(log_posterior)
     chance = total(posterior.mean(0, dtype=float)[crowd.label]) / divisor
-    crowd_accuracy = float(n_right.sum() / max(crowd.n_annotations, 1))
+    crowd_accuracy = float(n @ accuracy / max(crowd.n_annotations, 1))
     # Failing to beat chance is not enough: the labels must also rule out being any good, and
     # being as good as the crowd, which may itself be close to chance on a hard task.
-    informedness, margin = _informedness(crowd, posterior, accuracy, n_effective)
+    least = np.minimum(_jeffreys(accuracy, n_effective)[0], accuracy)
+    near_chance, shift = least <= chance + NEAR_CHANCE * (1 - chance), None
+    if crowd.scale is None:
+        informedness, margin = _informedness(crowd, posterior, accuracy, n_effective)
+    else:  # A rater who is always a step off is seldom right, and still tells the items apart.
+        shift, informedness = _shift_and_correlation(crowd, posterior @ crowd.scale)
+        margin, near_chance = 2 / np.sqrt(divisor), informedness < MAX_INFORMEDNESS
     typical = n @ informedness / max(crowd.n_annotations, 1)
     ceiling = np.clip(typical - BELOW_THE_CROWD, NEAR_CHANCE, MAX_INFORMEDNESS)
-    near_chance = low <= chance + NEAR_CHANCE * (1 - chance)
     flagged = (n >= MIN_LABELS_TO_FLAG) & near_chance & (informedness + margin < ceiling)
 
     accuracy[n == 0] = chance[n == 0] = np.nan
+    shift = None if shift is None else np.where(n == 0, np.nan, shift)
     low[n == 0], high[n == 0] = 0, 1
-    return AnnotatorScores(n, n_effective, accuracy, low, high, chance, flagged, crowd_accuracy)
+    return AnnotatorScores(
+        n, n_effective, accuracy, low, high, chance, flagged, crowd_accuracy, shift
+    )
+
+
+def _shift_and_correlation(crowd: Crowd, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each rater's answers with the `expected` ratings [N] of their items, [R]."""
+    assert crowd.scale is not None
+    n = np.maximum(np.bincount(crowd.annotator, minlength=crowd.n_annotators), 1)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(crowd.annotator, values, len(n)) / n  # type: ignore[no-any-return]
+
+    given, due = crowd.scale[crowd.label], expected[crowd.item]
+    x, y = (own - mean(own)[crowd.annotator] for own in (given, due))
+    return mean(given - due), mean(x * y) / np.sqrt(mean(x * x) * mean(y * y) + 1e-12)
 
 
 def _informedness(

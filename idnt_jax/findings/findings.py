@@ -65,6 +65,8 @@ class Findings:
     audited: np.ndarray | None = None
     #: By that sample, the share of the labels that is right where the class is not given.
     accuracy_interval: Sequence[float] | None = None
+    #: Whether Ω was chosen for these items' confidence, and so does not suit another batch.
+    threshold_is_chosen: bool = False
     #: How many labels to buy, and the most to ask of one annotator.
     budget: int | None = None
     capacity: int | None = None
@@ -160,6 +162,14 @@ class Findings:
         return (self.majority != MISSING) & (self.majority != self.label)
 
     @cached_property
+    def expected_value(self) -> np.ndarray | None:
+        """For ratings, each item's mean over the scale."""
+        scale = self.crowd.scale
+        return (
+            None if scale is None else np.concatenate([np.exp(b) @ scale for b in self._blocks()])
+        )
+
+    @cached_property
     def alpha(self) -> float:
         return krippendorff_alpha(self.crowd)
 
@@ -169,17 +179,16 @@ class Findings:
 
     @cached_property
     def annotator_scores(self) -> AnnotatorScores:
-        own = self.log_posterior if self.undiscounted is None else self.undiscounted
-        return score_annotators(self.crowd, own)
+        return score_annotators(self.crowd, self.log_posterior, self.undiscounted)
 
     @cached_property
     def copiers(self) -> list[np.ndarray]:
         """The groups of annotators who hand in the same answers, the largest first."""
         from scipy.sparse.csgraph import connected_components
 
-        from idnt_jax.methods.dependence import find_copies
+        from idnt_jax.methods.copies import find_copies
 
-        copies = find_copies(self.crowd) if self.copies is None else self.copies
+        copies = find_copies(self.crowd)[0] if self.copies is None else self.copies
         group = connected_components(copies >= 0.5, directed=False)[1]
         groups = (np.flatnonzero(group == g) for g in np.flatnonzero(np.bincount(group) > 1))
         return sorted(groups, key=len, reverse=True)

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 FORECAST_AT = (0, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2)
 #: An item's next answer, after n others, carries 1 / (1 + ECHO · n) of a first one's evidence.
 ECHO = 0.5
-#: In the choice, an item's further orders count 1 / (1 + PILING · those before). The next fit takes
-#: who labelled an item for a clue to its class, and a few people on the same items mislead it.
+#: In the choice, an item's further orders count 1 / (1 + PILING · those before). Real annotators
+#: err together on an item, so labels gain more when they are spread.
 PILING = 3.0
 #: With this share of the labels in one class, the doubtful items are mostly of the others.
 DOMINANT = 0.7

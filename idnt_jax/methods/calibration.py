@@ -1,20 +1,33 @@
-"""Fit a pool of opinions: of classifiers on the annotations, and of the model and vote on gold."""
+"""What gold labels add to any method's confidence, and the threshold that suits a confidence."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
-from idnt_jax.core.calibration import pool, pool_loss
-from idnt_jax.methods.logspace import clamp_to_gold
+from idnt_jax.methods.logspace import clamp_to_gold, lead, log_sum, normalise
 
-#: How far gold is expected to move the weights of the model and the vote, and a class's offset.
-GOLD_SPREADS = (0.15, 0.5, 0.5)
+#: How far gold is expected to move the weight of a posterior or of the vote, and a class's offset.
+MODEL_SPREAD, GOLD_SPREAD = 0.25, 0.5
 #: A posterior's share that is spread over all classes, so that no gold label is impossible.
 DOUBT = 1e-3
+
+
+def threshold_for(log_posterior: np.ndarray, sure: float) -> float:
+    """The whole Ω that no more labels pass than have a confidence of `sure`.
+
+    With many classes, the doubt is spread so thinly that an unsure label can have a high ratio.
+    """
+    margins = np.sort(lead(log_posterior))[: (log_posterior.max(1) < np.log(sure)).sum()]
+    return float(np.ceil(np.exp(margins.max(initial=np.log(sure / (1 - sure))))))
+
+
+def pool(opinions: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """log softmax(Σⱼ weightⱼ · opinionsⱼ + offset) for [J, N, K]. `point` has J + K numbers."""
+    weights, offset = np.split(point.astype(np.float32), [len(opinions)])
+    return normalise(np.tensordot(weights, opinions, 1) + offset)
 
 
 def fit_pool(
@@ -24,28 +37,28 @@ def fit_pool(
     spread: np.ndarray,
     limits: tuple[float, float] = (-np.inf, np.inf),
 ) -> np.ndarray:
-    """The likeliest point of `pool` under a normal prior. `limits` bound the weights."""
+    """The point that maximises Σᵢ log Σₖ poolᵢₖ · exp(evidenceᵢₖ) under a normal prior."""
     from scipy.optimize import minimize  # slow to import
 
-    given = jax.device_put((opinions, evidence - evidence.max(1, keepdims=True)))
+    evidence, count = evidence - evidence.max(1, keepdims=True), len(evidence)
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = jax.device_get(pool_loss(point.astype(np.float32), *given))
+        prior = pool(opinions, point)
+        total = log_sum(prior + evidence)
+        excess = np.exp(prior) - np.exp(prior + evidence - total[:, None])
+        gradient = np.append(np.tensordot(opinions, excess), excess.sum(0))
         pull = (point - centre) / np.where(spread > 0, spread, 1) ** 2
-        return (loss + pull @ (point - centre) / 2) / len(evidence), (gradient + pull) / len(
-            evidence
-        )
+        loss = pull @ (point - centre) / 2 - total.sum(dtype=float)
+        return loss / count, (gradient + pull) / count
 
     bounds = np.array([limits] * len(opinions) + [(-np.inf, np.inf)] * evidence.shape[1])
     bounds[spread == 0] = centre[spread == 0, None]
-    options = {"maxiter": 40, "ftol": 1e-6}
-    return minimize(objective, centre, jac=True, bounds=bounds, options=options).x.astype(  # type: ignore[no-any-return]
-        np.float32
-    )
+    found = minimize(objective, centre, jac=True, bounds=bounds, options={"maxiter": 40}, tol=1e-6)
+    return found.x.astype(np.float32)  # type: ignore[no-any-return]
 
 
 class Reweighing(NamedTuple):
-    """A pool of three opinions: a method's posterior, its undiscounted one, and the vote."""
+    """What gold adds: a pool of a method's posterior, its undiscounted one, and the vote."""
 
     #: Their weights, and an offset for each class.
     point: np.ndarray
@@ -60,18 +73,18 @@ class Reweighing(NamedTuple):
         They "relabel" by moving the model, the vote and the offsets. Otherwise only the exponent
         of the posterior moves, which keeps its labels: up or down to "temper", down to "cool".
         """
-        n_classes = votes.shape[1]
-        centre = np.append(1.0, np.zeros(2 + n_classes))
-        spread, limits = centre / 2, (0.02, 1.0 if power == "cool" else 4.0)
+        centre = np.append(1.0, np.zeros(2 + votes.shape[1]))
+        spread, limits = centre * GOLD_SPREAD, (0.02, 1.0 if power == "cool" else 4.0)
         if power == "relabel":
-            spread, limits = np.repeat([0, *GOLD_SPREADS], [1, 1, 1, n_classes]), (-np.inf, np.inf)
+            spread, limits = np.full(len(centre), GOLD_SPREAD), (-np.inf, np.inf)
+            spread[:2] = MODEL_SPREAD
         evidence = clamp_to_gold(np.zeros_like(votes), gold)
-        return cls(fit_pool(_opinions(posteriors, votes, DOUBT), evidence, centre, spread, limits))
+        return cls(fit_pool(_pooled(posteriors, votes, DOUBT), evidence, centre, spread, limits))
 
     def __call__(self, posteriors: Sequence[np.ndarray], votes: np.ndarray) -> np.ndarray:
-        return np.array(pool(_opinions(posteriors, votes, self.doubt), self.point))
+        return pool(_pooled(posteriors, votes, self.doubt), self.point)
 
 
-def _opinions(posteriors: Sequence[np.ndarray], votes: np.ndarray, doubt: float) -> np.ndarray:
+def _pooled(posteriors: Sequence[np.ndarray], votes: np.ndarray, doubt: float) -> np.ndarray:
     floor = np.float32(np.log(max(doubt / votes.shape[1], 1e-37)))
     return np.stack([*(np.logaddexp(own, floor) for own in posteriors), np.log(votes + 0.5)])

@@ -5,25 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import flax.linen as nn
 import numpy as np
 from scipy import sparse
 
-from idnt_jax.core.counts import Counts
+from idnt_jax.core.annotators import Annotators
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
-from idnt_jax.methods.dependence import find_copies
+from idnt_jax.methods.copies import find_copies
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.item_effects import ItemEffects
 from idnt_jax.methods.logspace import clamp_to_gold
-from idnt_jax.methods.record import Record
 from idnt_jax.methods.settings import Settings
 from idnt_jax.nets.classifier import Classifier
 from idnt_jax.nets.mlp import MLP
 from idnt_jax.training.inputs import Inputs
 from idnt_jax.training.stage import Stage
+
+if TYPE_CHECKING:
+    from idnt_jax.methods.cross_fitted.discount import Discount
+    from idnt_jax.methods.cross_fitted.record import Record
 
 #: (items [n], an annotator for each [n]) -> log τ [n, K, K], by true class and then answer.
 LogTransition = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -81,8 +84,15 @@ class Problem:
         return np.where(self.known == MISSING, vote, self.known).astype(np.int32)
 
     @cached_property
-    def copies(self) -> sparse.csr_array:
-        return find_copies(self.crowd)
+    def checked(self) -> np.ndarray:
+        """Whether an item's answers [N] meet another answer, its features or its known class."""
+        return (self.crowd.labels_per_item > (self.features is None)) | (self.known != MISSING)  # type: ignore[no-any-return]
+
+    @cached_property
+    def copies(self) -> tuple[sparse.csr_array, ...]:
+        """How far each two annotators are copies, and how far random gold shows them err alike."""
+        known = None if self.sampled is None else np.where(self.sampled, self.known, MISSING)
+        return find_copies(self.crowd, known)
 
     @cached_property
     def shuffled_rank(self) -> np.ndarray:
@@ -156,14 +166,15 @@ class Fit:
     facts: dict[str, Any] = field(default_factory=dict)
     #: What the user should know about the fit, in sentences.
     notes: tuple[str, ...] = ()
-    #: From the default's annotator model: its posterior before the discount, and its counts.
+    #: From the default's annotator model: its posterior before the discount, that, and log τ.
     undiscounted: np.ndarray | None = None
-    counts: Counts | None = None
+    discount: Discount | None = None
+    log_tau: Annotators | np.ndarray | None = None
     #: τ(x) for new items, where it depends on the item.
     effects: ItemEffects | None = None
-    #: The weights [N, K] under which `counts` were made.
+    #: The weights [N, K] with which the items enter the annotators' record.
     belief: np.ndarray | None = None
-    #: `Problem.copies`, if the method needed them.
+    #: The first of `Problem.copies`, if the method needed them.
     copies: sparse.csr_array | None = None
     #: From a saved model: its record with this batch added.
     record: Record | None = None

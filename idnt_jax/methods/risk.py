@@ -5,6 +5,7 @@ import numpy as np
 from idnt_jax.core.bounds import risk_bounds
 from idnt_jax.crowd import Crowd
 from idnt_jax.methods.problem import Fit
+from idnt_jax.training.shapes import compiled
 
 #: The bounds cost K³ per annotation. This much buys the subsample.
 BUDGET = 2_000_000
@@ -28,5 +29,5 @@ def model_bounds(crowd: Crowd, fit: Fit, threshold: float) -> dict[str, float] |
     tables = np.full((len(rows), slots, n_classes, n_classes), -np.log(n_classes), np.float32)
     tables[observed] = fit.log_transition(rows[place], crowd.annotator[index])
     log_prior = np.broadcast_to(fit.log_prior, fit.log_posterior.shape)[rows]
-    bounds = risk_bounds(log_prior, tables, observed, threshold)
+    bounds = compiled(risk_bounds, log_prior, tables, observed, threshold)
     return {name: float(value) for name, value in bounds._asdict().items()} | {"n_items": len(rows)}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from idnt_jax.core.priors import SpikeAndSlab
 from idnt_jax.training.stage import AnyOptimizer, Optimizer
 
-#: Ω for the labels that a run hands back.
+#: Ω for the labels that a run hands back, unless its calibration chooses one.
 DEFAULT_THRESHOLD = 20.0
 
 
@@ -56,7 +56,7 @@ class CrossFitting:
     mixup: bool = True
     instance_terms: bool = True
     #: The share of an item's class that EM takes from its vote, where there are no features.
-    anchor: float = 0.3
+    anchor: float = 0.5
     #: The switches below exist for the ablation.
     discriminant: bool = True
     even_classes: bool = True

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,6 +14,7 @@ from idnt_jax.errors import InputError
 from idnt_jax.readers import item_ids, labels, names, signs
 from idnt_jax.readers.gold_questions import GOLD_COLUMN, as_class, of_question
 from idnt_jax.readers.joining import align_ids, find_ids, mismatch_hint, noting
+from idnt_jax.readers.new_classes import check_taken_in, with_classes
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.columns import as_names, as_text, value_text
 from idnt_jax.readers.tables.header import header_as_row, is_number
@@ -24,15 +24,28 @@ from idnt_jax.wording import counted, examples, shown
 
 
 def read_gold(
-    source: Any, crowd: Crowd, *, item: str | None = None, role: str = "gold labels"
+    source: Any,
+    crowd: Crowd,
+    *,
+    item: str | None = None,
+    role: str = "gold labels",
+    new_classes: bool = False,
 ) -> tuple[Crowd, np.ndarray]:
     """The crowd with notes added, and class codes int32 [N] with MISSING for items without gold.
 
     `source` is a table of items and labels (a file or a DataFrame), a Series or a dict by item,
     or one label for each of `crowd.items`, with None, NaN or -1 for none. A label that no
-    annotator used is an error: as a new class it would hide a typo, and leaving it out would
-    make the crowd look more accurate than it is. The label WITHDRAWN has the code TAKEN_BACK.
+    annotator used is an error, unless it is one of the `new_classes`: leaving it out would make
+    the crowd look more accurate than it is. The label WITHDRAWN has the code TAKEN_BACK.
     """
+    wider, codes = _read(source, crowd, item, role, new_classes)
+    check_taken_in(crowd, wider, codes, str(source) if is_path(source) else f"The {role}")
+    return wider, codes
+
+
+def _read(
+    source: Any, crowd: Crowd, item: str | None, role: str, new_classes: bool
+) -> tuple[Crowd, np.ndarray]:
     if isinstance(source, Mapping):
         source = pd.DataFrame(
             {"item": list(source), "label": pd.Series(source.values(), dtype=object)}
@@ -43,7 +56,8 @@ def read_gold(
     if not isinstance(content, Table):
         name = str(source) if is_path(source) else "the gold array"
         table = _array_table(source if content is None else content, crowd, name)
-        return _checked(noting(crowd, *table.notes), _class_codes(table, 0, crowd), table, role)
+        crowd, codes = _class_codes(table, 0, crowd, new_classes)
+        return _checked(noting(crowd, *table.notes), codes, table, role)
 
     own = of_question(content, crowd)
     table = _restore_first_row(content, crowd) if own is None else own
@@ -51,7 +65,7 @@ def read_gold(
         asked = "" if own is None else f" for the question {shown(crowd.question)}"
         raise InputError(f"{table.source} holds no {role}{asked}.")
     label_place = _find_labels(table, item, role)
-    codes = _class_codes(table, label_place, crowd)
+    crowd, codes = _class_codes(table, label_place, crowd, new_classes)
     id_place = _find_ids(table, label_place, codes, item or crowd.item_column, crowd)
     if id_place is None:
         joined, rows = align_ids(crowd, None, table.source, len(table))
@@ -128,7 +142,9 @@ def _find_ids(
     return id_place
 
 
-def _class_codes(table: Table, place: int, crowd: Crowd) -> np.ndarray:
+def _class_codes(
+    table: Table, place: int, crowd: Crowd, new_classes: bool
+) -> tuple[Crowd, np.ndarray]:
     codes, values = table.text(place).factorize()
 
     def where(spelling: int) -> str:
@@ -138,23 +154,16 @@ def _class_codes(table: Table, place: int, crowd: Crowd) -> np.ndarray:
         labels.single_label(text, lambda n=n: where(n))  # type: ignore[misc]
         for n, text in enumerate(map(str, values))
     ]
-    class_of = labels.match_classes([as_class(text, crowd) for text in texts], crowd.classes)
-    class_of[[labels.label_key(text) == WITHDRAWN for text in texts]] = TAKEN_BACK
-    no_label = labels.PLACEHOLDERS | {""}
-    unknown = [
-        n
-        for n in np.flatnonzero(class_of == MISSING).tolist()
-        if labels.label_key(texts[n]) not in no_label
-    ]
-    if unknown:
-        text, classes = texts[unknown[0]], [str(name) for name in crowd.classes]
-        close = difflib.get_close_matches(text[:100], classes, n=1)
-        hint = f"Is it {shown(close[0])}?" if close else f"The classes are {examples(classes, 10)}."
-        raise InputError(
-            f"{where(unknown[0])}: no annotator used the label {shown(text)}. {hint} Correct or "
-            f"remove the {counted(np.isin(codes, unknown).sum(), 'row')} with such labels."
-        )
-    return class_of[codes]
+    texts, keys = [as_class(text, crowd) for text in texts], [*map(labels.label_key, texts)]
+    blank = np.isin(keys, ["", WITHDRAWN, *labels.PLACEHOLDERS])
+    unknown = np.flatnonzero((labels.match_classes(texts, crowd.classes) == MISSING) & ~blank)
+    if len(unknown) and not new_classes:
+        raise InputError(f"{where(unknown[0])}: no annotator used {shown(texts[unknown[0]])}.")
+    share = np.isin(codes, unknown).sum() / max((~blank[codes]).sum(), 1)
+    crowd = with_classes(crowd, [texts[n] for n in unknown], share, lambda n: where(unknown[n]))
+    class_of = labels.match_classes(texts, crowd.classes)
+    class_of[[key == WITHDRAWN for key in keys]] = TAKEN_BACK
+    return crowd, class_of[codes]
 
 
 def _join(table: Table, place: int, codes: np.ndarray, crowd: Crowd) -> tuple[Crowd, np.ndarray]:

@@ -22,14 +22,23 @@ SCALES = (
     "never/rarely/sometimes/often/usually/always",
     "none/mild/moderate/severe",
 )
+#: On a scale, confusion falls with the distance by this many standard errors.
+PROOF = 3.0
+#: A longer scale is judged in this many stretches.
+STRETCHES = 6
 
 
-def with_order(crowd: Crowd, ordered: bool | Sequence[object]) -> Crowd:
-    """The crowd with its `scale`: the classes' own numbers, or 1, 2, … for a list of them."""
-    if ordered is None or isinstance(ordered, bool | np.bool_):
+def with_order(crowd: Crowd, ordered: bool | Sequence[object] | None) -> Crowd:
+    """The crowd with its `scale`: the classes' own numbers, or 1, 2, … for a list of them.
+
+    None decides from the answers.
+    """
+    if ordered is None:
+        return _as_it_seems(crowd)
+    if isinstance(ordered, bool | np.bool_):
         if not ordered:
             return crowd
-        values = _numbers(crowd.classes)
+        values = numbers_in(crowd.classes)
         if np.isnan(values).any():
             raise InputError(
                 f"--ordered needs classes that are numbers, unlike "
@@ -57,17 +66,17 @@ def with_order(crowd: Crowd, ordered: bool | Sequence[object]) -> Crowd:
     classes = crowd.classes[order]
     if (order == MISSING).any():  # a step that nobody chose may still be an item's rating
         classes = np.where(order == MISSING, names, classes.astype(object))
-    values = _numbers(classes)
+    values = numbers_in(classes)
     steps = np.diff(values)
     own = (steps > 0).all() or (steps < 0).all()
     return _recoded(crowd, classes, order, values if own else np.arange(1.0, len(names) + 1))
 
 
 def orders_by_question(
-    crowds: Mapping[str, Crowd], ordered: bool | Sequence[object]
-) -> dict[str, bool | Sequence[object]]:
+    crowds: Mapping[str, Crowd], ordered: bool | Sequence[object] | None
+) -> dict[str, bool | Sequence[object] | None]:
     """An order holds for the questions whose classes it suits, of which there must be one."""
-    orders = dict.fromkeys(crowds, ordered)
+    orders: dict[str, bool | Sequence[object] | None] = dict.fromkeys(crowds, ordered)
     errors: list[InputError] = []
     for question, crowd in crowds.items():
         try:
@@ -79,22 +88,69 @@ def orders_by_question(
     return orders
 
 
-def scale_note(crowd: Crowd) -> tuple[str, ...]:
-    """A sentence that names the flag, if the classes look like a scale that was not declared."""
-    if crowd.scale is not None or not 3 <= crowd.n_classes <= 101:
-        return ()
-    keys, flag = {label_key(str(name)).replace("_", " "): name for name in crowd.classes}, None
-    if not np.isnan(_numbers(crowd.classes)).any():
-        flag = "--ordered (in Python, ordered=True)"
-    for words in (scale.split("/") for scale in SCALES):
-        if set(keys) <= set(words):
-            listed = ",".join(str(keys[word]) for word in words if word in keys)
-            flag = f'--order "{listed}" (in Python, ordered=[...])'
-    advice = "The classes look like a scale, and were treated as names. If they are ratings, pass"
-    return (f"{advice} {flag}.",) if flag else ()
+def _as_it_seems(crowd: Crowd) -> Crowd:
+    """Numbers and the words of a scale propose an order, and the answers have to bear it out."""
+    if crowd.scale is not None or crowd.n_classes < 3:
+        return crowd
+    keys = {label_key(str(name)).replace("_", " "): name for name in crowd.classes}
+    values = numbers_in(crowd.classes)
+    scales = (scale.split("/") for scale in SCALES)
+    orders: list = [
+        [keys[w] for w in words if w in keys] for words in scales if {*keys} <= {*words}
+    ]
+    orders += [True] * (len(np.unique(values[~np.isnan(values)])) == crowd.n_classes)
+    if len(keys) < crowd.n_classes or not orders:
+        return crowd
+    if not _neighbours_are_confused(rated := with_order(crowd, orders[0])):
+        return crowd
+    note = (
+        "The classes were taken for ratings on a scale, since annotators mostly confuse "
+        "neighbours. If they are names, pass --unordered (in Python, ordered=False)."
+    )
+    return replace(rated, notes=(*rated.notes, note))
 
 
-def _numbers(classes: np.ndarray) -> np.ndarray:
+def _neighbours_are_confused(crowd: Crowd) -> bool:
+    """Whether two answers to an item are a step apart more often than two, all along the scale.
+
+    Codes for names that come in similar pairs, as breeds do, fail at the steps between the pairs.
+    """
+    size = np.bincount(crowd.label, minlength=crowd.n_classes)
+    stretch = np.arange(len(size))
+    if len(size) > STRETCHES + 1:
+        stretch = np.unique(
+            (size.cumsum() - size / 2) * STRETCHES // size.sum(), return_inverse=True
+        )[1]
+    if (k := stretch.max() + 1) < 3:
+        return False
+    cells = crowd.item * np.int64(k) + stretch[crowd.label]
+    votes = np.bincount(cells, minlength=crowd.n_items * k).reshape(-1, k)[
+        crowd.labels_per_item > 1
+    ]
+    weighted = votes / (votes.sum(1, keepdims=True) - 1)
+    together, total = weighted.T @ votes + 1, votes.sum(0)
+    affinity = np.log(together / (np.outer(total, total) / max(total.sum(), 1) + 1))
+    variance = (np.square(weighted).T @ np.square(votes) + 1) / np.square(together)
+    # Each step against the one or two pairs, two steps apart, that span it.
+    spans = np.eye(k - 1, k - 2) + np.eye(k - 1, k - 2, -1)
+    spans /= spans.sum(1, keepdims=True)
+    step = np.diagonal(affinity, 1)
+    gain = step - spans @ np.diagonal(affinity, 2)
+    error = np.sqrt(np.diagonal(variance, 1) + np.square(spans) @ np.diagonal(variance, 2))
+    # No pair that is further apart may be confused as neighbours are.
+    distant = (affinity - PROOF * np.sqrt(variance))[np.triu_indices(k, 3)]
+    apart = distant.max(initial=-np.inf) < step.mean() - gain.mean() / 2
+    # One order of three classes in three looks like a scale by chance, so it has to be a clear one.
+    unbroken = (gain + error > gain.mean() / 2).all() and (k > 3 or gain.min() > 1)
+    # The proof draws on every distance, since in a noisy crowd one step makes little difference.
+    distance = np.abs(np.arange(k) - np.arange(k)[:, None])
+    nearness = np.where(distance > 0, (k + 1) / 3 - distance, 0)
+    by_item = (weighted @ (nearness / together) * votes).sum(1)
+    proven = (nearness * affinity).sum() > PROOF * np.linalg.norm(by_item)
+    return bool(apart and unbroken and proven)
+
+
+def numbers_in(classes: np.ndarray) -> np.ndarray:
     import pandas as pd
 
     keys = pd.Series([label_key(str(name)) for name in classes])

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from idnt_jax.findings.annotators import MIN_LABELS_TO_FLAG
 from idnt_jax.findings.audit import RISK
 from idnt_jax.findings.confusion import MIN_MISTAKES
 from idnt_jax.findings.findings import Findings
@@ -19,6 +20,9 @@ from idnt_jax.wording import counted
 MODEL_BASED = "model-based: they hold if the fitted model is right, and are not a guarantee"
 #: How many flagged annotators a sentence names.
 MAX_NAMED = 5
+UNLOCKING = (
+    "Answers like these are often wrong together, so an audit is what unlocks more accepted labels."
+)
 
 
 def facts(findings: Findings) -> dict[str, Any]:
@@ -82,6 +86,8 @@ def plain_words(findings: Findings) -> list[str]:
     if findings.accuracy_interval:
         sentences.append(measured_accuracy(findings.accuracy_interval))
     sentences.append(_acceptance(known))
+    if is_wary(findings):
+        sentences.append(UNLOCKING)
     if findings.guarantee is not None:
         sentences.append(findings.guarantee.sentence)
     if changed := known["n_changed"]:
@@ -96,6 +102,12 @@ def plain_words(findings: Findings) -> list[str]:
     if known["estimated_accuracy"] is not None:
         sentences.append(f"{_estimates(known)} {known['confidence_note']}")
     sentences.append(_flagged(known))
+    for side, direction in (("harsh", "below"), ("generous", "above")):
+        if raters := crowd.annotators[leaning(findings) == side].tolist():
+            sentences.append(
+                f"{counted(len(raters), 'rater is', 'raters are')} steadily {side} "
+                f"({_some(raters)}), and well {direction} the corrected ratings on average."
+            )
     if known["copiers"]:
         sentences.append(_copiers(known))
     if findings.orders is not None:
@@ -115,6 +127,25 @@ def between(low: float, high: float) -> str:
     return f"between {math.floor(100 * low)}% and {math.ceil(100 * high)}%"
 
 
+def is_wary(findings: Findings) -> bool:
+    """Whether most labels wait for an audit to say that this crowd is better than the usual."""
+    return (
+        findings.threshold_is_chosen and not findings.calibrated and findings.accepted.mean() < 0.5
+    )
+
+
+def leaning(findings: Findings) -> np.ndarray:
+    """For each annotator, "harsh", "generous" or "". Whoever guesses is neither."""
+    scores, scale = findings.annotator_scores, findings.crowd.scale
+    if scale is None or scores.shift is None:
+        return np.full(findings.crowd.n_annotators, "")
+    steps = scores.shift / np.median(np.diff(scale))
+    steady = (scores.n_annotations >= MIN_LABELS_TO_FLAG) & ~scores.no_better_than_chance
+    # A step of a fine scale is too small to speak of.
+    far = np.abs(steps) >= max(0.5, len(scale) / 20)
+    return np.where(steady & far, np.where(steps < 0, "harsh", "generous"), "")
+
+
 def confidence_note(findings: Findings) -> str:
     """How far the confidence can be trusted."""
     n_gold = _n_gold(findings)
@@ -123,6 +154,8 @@ def confidence_note(findings: Findings) -> str:
     if findings.calibrated:
         return f"The confidence is calibrated on {counted(n_gold, 'gold label')}."
     note = "The confidence is optimistic where the whole crowd shares a mistake"
+    if findings.threshold_is_chosen:
+        note = "The confidence is what such answers are worth in a usual crowd"
     if n_gold:
         return f"{note}; it is not calibrated on the gold labels."
     return f"{note}; gold labels would calibrate it."

@@ -137,7 +137,7 @@ def _evidence(findings: Findings, item: int) -> dict[str, Any]:
         "chances": chances.tolist(),
         "changed": bool(findings.changed[item]),
         "status": status,
-    }
+    } | ({} if (means := findings.expected_value) is None else {"mean": round(means[item], 2)})
 
 
 def _verdicts(findings: Findings, codes: np.ndarray) -> list[tuple[str, int]]:

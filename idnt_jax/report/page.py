@@ -17,7 +17,7 @@ from idnt_jax.findings.annotators import INTERVAL, MIN_LABELS_TO_FLAG
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import MIN_GAIN, cautions
 from idnt_jax.report import assets, charts, listing
-from idnt_jax.report.facts import commonest_mistakes, facts, percent, plain_words
+from idnt_jax.report.facts import commonest_mistakes, facts, leaning, percent, plain_words
 from idnt_jax.report.rerun import next_commands
 from idnt_jax.report.svg import lay_out
 from idnt_jax.report.verdict import verdict
@@ -47,6 +47,7 @@ def render_page(
     """
     script, known = assets.script(), facts(findings)
     precision, curves = charts.precision_coverage(findings), charts.training_curves(findings)
+    leanings = leaning(findings)
     question = findings.crowd.question if among_questions else None
     rerun = {"command": next_commands(command), "question": question}
     return _render(
@@ -65,8 +66,9 @@ def render_page(
         cautions=cautions(findings),
         max_images=listing.MAX_IMAGES,
         classes=_class_rows(findings),
+        scale=_scale(findings),
         annotators=[
-            _annotator_row(findings, annotator)
+            _annotator_row(findings, annotator) | {"leaning": leanings[annotator]}
             for annotator in charts.annotators_to_show(findings, MAX_ANNOTATOR_ROWS)
         ],
         interval=INTERVAL,
@@ -140,6 +142,7 @@ def _annotator_row(findings: Findings, annotator: int) -> dict[str, Any]:
         "high": scores.high[annotator],
         "chance": scores.chance[annotator],
         "flagged": scores.no_better_than_chance[annotator],
+        "shift": None if scores.shift is None else scores.shift[annotator],
         "n_known": len(right),
         "n_right": right.sum(),
         "overlaps": [
@@ -157,6 +160,15 @@ def _overlap(crowd: Crowd, own: np.ndarray, other: int) -> tuple[Any, int, int]:
     _, here, there = np.intersect1d(crowd.item[own], crowd.item[theirs], return_indices=True)
     same = crowd.label[own[here]] == crowd.label[theirs[there]]
     return crowd.annotators[other], int(same.sum()), len(same)
+
+
+def _scale(findings: Findings) -> dict[str, Any] | None:
+    """For ratings: each step's name, value and number of labels, and the mean expected rating."""
+    crowd, count = findings.crowd, findings.class_scores.count
+    if crowd.scale is None or findings.expected_value is None:
+        return None
+    steps = list(zip(crowd.classes, crowd.scale, count, count / count.max(), strict=True))
+    return {"steps": steps, "mean": findings.expected_value.mean()}
 
 
 def _class_rows(findings: Findings) -> list[tuple[Any, int, float, float]]:

@@ -27,8 +27,8 @@ def labels_table(findings: Findings) -> pd.DataFrame:
             "n_annotations": crowd.labels_per_item,
         }
     )
-    if crowd.scale is not None:
-        table["expected_value"] = np.exp(findings.log_posterior) @ crowd.scale
+    if findings.expected_value is not None:
+        table["expected_value"] = findings.expected_value
     return table
 
 
@@ -58,6 +58,7 @@ def annotators_table(findings: Findings) -> pd.DataFrame:
                 dtype="str",
             ),
         }
+        | ({} if scores.shift is None else {"shift": scores.shift})
     )
 
 

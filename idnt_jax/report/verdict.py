@@ -8,7 +8,15 @@ from typing import Any
 from idnt_jax.crowd import MIN_GOLD, MISSING
 from idnt_jax.findings.audit import share_interval
 from idnt_jax.findings.findings import Findings
-from idnt_jax.report.facts import between, estimate, measured_accuracy, percent, who_did_better
+from idnt_jax.report.facts import (
+    UNLOCKING,
+    between,
+    estimate,
+    is_wary,
+    measured_accuracy,
+    percent,
+    who_did_better,
+)
 from idnt_jax.wording import counted
 
 
@@ -111,7 +119,8 @@ def _next_step(findings: Findings, known: dict[str, Any], checked: bool) -> tupl
     n_audit, waiting = len(findings.audit), known["n_to_review"]
     items = counted(n_audit, "random item")
     if n_audit and not checked:
-        return "audit", f"Label {items} yourself. That measures how good these labels are."
+        advice = f"Label {items} yourself. That measures how good these labels are."
+        return "audit", f"{advice} {UNLOCKING}" if is_wary(findings) else advice
     if n_audit and findings.guarantee and findings.guarantee.more_gold_needed:
         return "audit", f"Label another {items}, since the guarantee needs more of them."
     if waiting:

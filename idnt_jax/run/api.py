@@ -47,7 +47,7 @@ def fit(
     seed: int = 0,
     checkpoints: Location | None = None,
     progress: bool = False,
-    ordered: bool | Sequence[Any] = False,
+    ordered: bool | Sequence[Any] | None = None,
     settings: Settings | None = None,
     callback: Callback | None = None,
     decisions: Any = None,
@@ -68,12 +68,14 @@ def fit(
         backbone: Any Flax module from a batch of inputs to features. A linear layer is added.
         gold: The true labels of random items: a file, DataFrame, Series or dict, such as a filled
             `Result.audit`. Several go in a list of `Path`s or DataFrames.
-        threshold: Accept a label that is this many times likelier than any other. Default 20.
+        threshold: Accept a label that is this many times likelier than any other. By default
+            `idnt-cf` sets it so that about 95% of those are right, and other methods take 20.
         target_precision: Instead choose the threshold on `gold`, with a guarantee.
         seed: Decides the folds, the initial weights and the order of the batches.
         checkpoints: A folder to save progress in. The same call then resumes.
         progress: Show progress bars.
         ordered: The classes are ratings: True if they are numbers, or else a list from low to high.
+            False says that they are names. By default, `idnt-cf` decides from the answers.
         settings: The optimiser, the epochs, the batch size and the rest. See `Settings`.
         callback: Called after each epoch with a dict of its figures: a row of `Result.history`.
         decisions: An expert's labels for items of their own choice, in any form that `gold` takes.
@@ -100,9 +102,11 @@ def fit(
         raise InputError("A backbone needs features, texts or images to work on.")
     backbone, seed = None if backbone is None else as_backbone(backbone), int(seed)
     crowd = read_annotations(crowd)
+    ordered = False if ordered is None and name != "idnt-cf" else ordered
     crowd, items, given = gather(crowd, source, gold, ordered, decisions)
     check_crowd(crowd, source.kind is not None)
     ledger, notes = carried(crowd, items.texts, given, ledger_in(earlier, crowd.question))
+    crowd = ledger.with_its_classes(crowd)
     gold, decisions = ledger.codes(crowd)
     rules = name, threshold, target_precision, name == "idnt-cf"
     decision = Decision.plan(crowd, gold, *rules, decisions, seed, ledger.cohort_of(crowd))

@@ -17,7 +17,7 @@ from idnt_jax.findings import sampling
 from idnt_jax.findings.audit import accuracy_interval, check_on_gold, lottery, representative
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.guarantee import choose_threshold
-from idnt_jax.methods.calibration import Reweighing
+from idnt_jax.methods.calibration import Reweighing, threshold_for
 from idnt_jax.methods.logspace import lead
 from idnt_jax.methods.settings import DEFAULT_THRESHOLD
 from idnt_jax.wording import counted, examples
@@ -63,7 +63,7 @@ class Decision:
     method: str = ""
     #: Whether an item's own gold label leaves its posterior alone.
     out_of_fold: bool = True
-    threshold: float = DEFAULT_THRESHOLD
+    threshold: float | None = None
     target_precision: float | None = None
     seed: int = 0
     notes: tuple[str, ...] = ()
@@ -106,7 +106,7 @@ class Decision:
             )
         settled = np.stack([own, verdicts])
         verdicts = np.where(own == MISSING, verdicts, MISSING)
-        rules = method, out_of_fold, threshold or DEFAULT_THRESHOLD, target_precision, seed
+        rules = method, out_of_fold, threshold, target_precision, seed
         plan = cls(sample, verdicts, controls, *rules, tuple(notes), settled, cohort)
         if not plan.sampled.any():
             return plan
@@ -188,14 +188,16 @@ class Decision:
         undiscounted: np.ndarray | None = None,
         reweighing: Reweighing | None = None,
         unaided: Unaided | None = None,
+        sure: float | None = None,
         **rest: Any,
     ) -> tuple[Findings, Reweighing | None]:
         """The findings for a `Fit`'s two posteriors, and the reweighing that they went through.
 
         That is the one given, from a saved run, unless there is gold enough to fit another.
+        Unless the user has set Ω, it lets pass as many labels as have a confidence of `sure`.
         """
         posteriors = [log_posterior, log_posterior if undiscounted is None else undiscounted]
-        rows, threshold, guarantee = np.flatnonzero(self.checking != MISSING), self.threshold, None
+        rows, guarantee = np.flatnonzero(self.checking != MISSING), None
         if random := bool(self.sampled[rows].sum() >= MIN_GOLD):
             rows = rows[self.sampled[rows]]
         rows = rows[lottery(crowd.items[rows], self.seed)]
@@ -219,6 +221,9 @@ class Decision:
         if reweighing := reweighed([own[rows] for own in posteriors], truth):
             log_posterior = reweighing(posteriors, crowd.vote_counts())
 
+        threshold = self.threshold or DEFAULT_THRESHOLD
+        if chosen := bool(sure) and self.threshold is None and self.target_precision is None:
+            threshold = threshold_for(log_posterior[self.gold == MISSING], sure or 0)
         audited = self._audit(crowd)
         fair, right = audited[rows], held_out.argmax(1) == truth
         if self.target_precision is not None:
@@ -240,6 +245,7 @@ class Decision:
             decided=self.decisions != MISSING,
             settled=self.settled,
             audited=audited,
+            threshold_is_chosen=chosen,
             accuracy_interval=self._interval(crowd, log_posterior, right[fair]),
             **rest,
         ).given(self.gold)

@@ -137,7 +137,7 @@ def gather(
     crowd: Crowd,
     source: ItemSource,
     gold: Any,
-    ordered: bool | Sequence[Any] = False,
+    ordered: bool | Sequence[Any] | None = False,
     decisions: Any = None,
 ) -> tuple[Crowd, Items, np.ndarray]:
     """The crowd, its items, and the user's gold and decisions as codes [2, N], all in one order."""
@@ -145,9 +145,13 @@ def gather(
     files = (own for own in (source.features, source.texts, *gold, *decisions) if is_path(own))
     sources = (*crowd.sources, *(str(Path(file).absolute()) for file in files))
     crowd, items = source.join(with_order(crowd, ordered))
-    crowd, gold = _read_together(gold, crowd, "gold labels")
-    crowd, decisions = _read_together(decisions, crowd, "decisions")
-    return replace(crowd, sources=sources), items, np.stack([gold, decisions])
+    read, known = {"gold labels": gold, "decisions": decisions}, None
+    while known != crowd.n_classes:  # A new rating shifts the codes that were read before it.
+        known, codes = crowd.n_classes, []
+        for role, tables in read.items():
+            crowd, own = _read_together(tables, crowd, role)
+            codes.append(own)
+    return replace(crowd, sources=sources), items, np.stack(codes)
 
 
 def _tables_in(given: Any, crowd: Crowd) -> list[Any]:
@@ -158,7 +162,7 @@ def _tables_in(given: Any, crowd: Crowd) -> list[Any]:
         return list(given)
     if (is_list or isinstance(given, np.ndarray)) and np.shape(given) == (crowd.n_items,):
         # These go by position, and the join may reorder the items or add to them.
-        codes = read_gold(given, crowd)[1]
+        crowd, codes = read_gold(given, crowd, new_classes=True)
         known = codes != MISSING
         names = dict(enumerate(crowd.classes.tolist())) | {TAKEN_BACK: WITHDRAWN}
         return [dict(zip(crowd.items[known].tolist(), map(names.get, codes[known]), strict=True))]
@@ -168,7 +172,9 @@ def _tables_in(given: Any, crowd: Crowd) -> list[Any]:
 def _read_together(tables: list[Any], crowd: Crowd, role: str) -> tuple[Crowd, np.ndarray]:
     together = np.full(crowd.n_items, MISSING, np.int32)
     for number, table in enumerate(tables, 1):
-        crowd, codes = read_gold(table, crowd, item=crowd.item_column, role=role)
+        known = crowd.n_classes
+        crowd, codes = read_gold(table, crowd, item=crowd.item_column, role=role, new_classes=True)
+        together = together if crowd.n_classes == known else codes
         differing = crowd.items[(together != MISSING) & (codes != MISSING) & (codes != together)]
         if len(differing):
             name = os.fspath(table) if isinstance(table, os.PathLike) else f"Table {number}"

@@ -6,18 +6,24 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from idnt_jax.core.counts import Counts
+from idnt_jax.core.annotators import Annotators
+from idnt_jax.core.em import MAX_STEPS, Tally
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.methods.calibration import Reweighing
-from idnt_jax.methods.cross_fitted.beliefs import EM_STEPS, Beliefs
-from idnt_jax.methods.cross_fitted.votes import no_tally, with_cells
+from idnt_jax.methods.cross_fitted.classifier import explained_by
+from idnt_jax.methods.cross_fitted.crowd_model import CrowdModel
+from idnt_jax.methods.cross_fitted.discount import Discount
+from idnt_jax.methods.cross_fitted.recipe import concluded
+from idnt_jax.methods.cross_fitted.record import Batch, Record
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.item_effects import ItemEffects
+from idnt_jax.methods.logspace import RULED_OUT, normalise
 from idnt_jax.methods.problem import Fit, Problem
-from idnt_jax.methods.record import Batch, Record, Repeats, by_annotator
 from idnt_jax.readers.labels import match_classes
+from idnt_jax.readers.new_classes import with_classes
 from idnt_jax.training.inputs import Inputs, Scaler
 from idnt_jax.training.loop import Trainer
 from idnt_jax.wording import counted
@@ -49,24 +55,27 @@ class Predictor:
 class Model:
     classes: np.ndarray
     annotators: np.ndarray
-    #: The annotators' counts under the fit's posterior.
-    counts: Counts
+    #: The places in `classes` of those that the fit had. τ and the classifier know only these.
+    fitted_classes: np.ndarray
+    #: log τ, where it is the same for all items.
+    log_tau: Annotators | np.ndarray
     log_shares: np.ndarray
-    #: The probability that these annotators err together.
+    #: How far these annotators err together, which a small batch cannot show.
     dependence: float
-    #: What a new batch's posterior goes through, and whether gold labels chose that.
+    #: What a new batch's posterior goes through, and whether gold labels chose the reweighing.
+    discount: Discount
     reweighing: Reweighing | None
     calibrated: bool
     #: None if the run had no features.
     predictor: Predictor | None
     #: The classes' values, if they are ratings.
     scale: np.ndarray | None
-    #: None if τ is the same for all items. `counts` then give it.
-    effects: ItemEffects | None = None
-    #: Whether `effects` or `counts` give the τ that the method itself used.
-    keeps_transition: bool = False
-    #: The counts of the fit and of every batch since. None in a run that was saved without it.
-    record: Record | None = None
+    #: None if τ is the same for all items.
+    effects: ItemEffects | None
+    #: Whether `effects` or `log_tau` give the τ that the method itself used.
+    keeps_transition: bool
+    #: The annotations of the fit and of every batch since.
+    record: Record
 
     def required_predictor(self) -> Predictor:
         if self.predictor is None:
@@ -75,74 +84,92 @@ class Model:
             )
         return self.predictor
 
+    def log_probs(self, inputs: Inputs) -> np.ndarray:
+        """The classifier's log h [n, K], which rules out the classes that came after it."""
+        scores = np.full((len(inputs), len(self.classes)), RULED_OUT, np.float32)
+        scores[:, self.fitted_classes] = self.required_predictor().classifier.log_probs(inputs)
+        return scores
+
     def in_own_classes(self, crowd: Crowd) -> Crowd:
-        """The same annotations, coded by this model's classes."""
-        codes = match_classes([str(name) for name in crowd.classes], self.classes)
+        """The same annotations, coded by this model's classes and by any that are new."""
         used = np.bincount(crowd.label, minlength=crowd.n_classes) > 0
-        if len(unknown := crowd.classes[used & (codes == MISSING)]):
-            raise InputError(
-                f"The model does not know {len(unknown):,} of the labels, such as "
-                f"{', '.join(map(repr, unknown[:5].tolist()))}. Its classes are "
-                f"{', '.join(map(repr, self.classes[:20].tolist()))}. Fit a new one to add classes."
-            )
-        gold = (
-            None if crowd.gold is None else np.append(codes, MISSING)[crowd.gold].astype(np.int32)
+        names = [str(name) for name in crowd.classes]
+        new = crowd.classes[used & (match_classes(names, self.classes) == MISSING)]
+        known = replace(
+            crowd, classes=self.classes, scale=self.scale, label=crowd.label[:0], gold=None
         )
+        share = np.isin(crowd.classes, new)[crowd.label].mean()
+        known = with_classes(known, [str(name) for name in new], share, lambda _: "The batch")
+        codes = np.append(match_classes(names, known.classes), MISSING).astype(np.int32)
+        gold = None if crowd.gold is None else codes[crowd.gold]
+        return replace(known, label=codes[crowd.label], gold=gold)
+
+    def widened(self, crowd: Crowd) -> Model:
+        """With the crowd's classes, of which this model's are some."""
+        if crowd.n_classes == len(self.classes):
+            return self
+        place = match_classes([str(name) for name in self.classes], crowd.classes)
+
+        def spread(values: np.ndarray, filler: float) -> np.ndarray:
+            wide = np.full((*values.shape[:-1], crowd.n_classes), filler, values.dtype)
+            wide[..., place] = values
+            return wide
+
+        batches = tuple(
+            own._replace(label=place[own.label], belief=spread(own.belief, 0))
+            for own in self.record.batches
+        )
+        reweighing = self.reweighing
+        if reweighing:
+            weights, offsets = np.split(reweighing.point, [-len(place)])
+            reweighing = reweighing._replace(point=np.append(weights, spread(offsets, 0)))
         return replace(
-            crowd, label=codes[crowd.label], classes=self.classes, gold=gold, scale=self.scale
+            self,
+            classes=crowd.classes,
+            fitted_classes=place[self.fitted_classes],
+            log_shares=normalise(spread(self.log_shares, -np.log(len(place)))),
+            reweighing=reweighing,
+            scale=crowd.scale,
+            record=self.record._replace(batches=batches),
         )
 
     def correct(self, problem: Problem, trainer: Trainer) -> Fit:
-        """The method for a new batch `in_own_classes`. A newcomer starts as typical."""
-        crowd, prior = problem.crowd, self.log_shares[None]
-        if problem.features is not None:
-            prior = self.required_predictor().classifier.log_probs(problem.features)
-        earlier = self.record or Record(self.annotators, self.counts)
-        record, codes = earlier.welcoming(crowd.annotators)
+        """The method for a new batch in this model's classes. A newcomer starts as typical."""
         # Absent annotators stay on the books, since they define what is typical.
-        rows = np.concatenate([codes, np.setdiff1d(np.arange(len(record.annotators)), codes)])
-        everyone = replace(crowd, annotators=rows)
-        if not with_cells(everyone):
-            record = record._replace(counts=record.counts._replace(cells=None))
-        as_recorded = replace(crowd, annotator=codes[crowd.annotator])
-        record, repeats = record.without(as_recorded)
-        problem = replace(problem, crowd=everyone)
-
-        # The first E step sees the record alone. The batch's counts then add to it, and its
-        # classes may come in other proportions than the run's did.
-        before = np.exp(self.log_shares)
-        beliefs = replace(
-            Beliefs.from_votes(problem, self.dependence),
-            log_prior=prior,
-            unmoved=(prior, before),
-            tally=no_tally(everyone)._replace(classes=before),
-            record=by_annotator(record.counts, lambda table: table[rows]),
+        record, crowd = self.record.welcoming(problem.crowd)
+        record, n_repeats, fitted = record.without(crowd)
+        own = pd.Index(crowd.annotators).get_indexer(pd.Index(problem.crowd.annotators).astype(str))
+        problem = replace(problem, crowd=crowd)
+        before = Tally(record.counts(crowd, problem.checked), np.exp(self.log_shares))
+        model = CrowdModel.of(problem, record=before)
+        # The batch's classes may come in other proportions than those that the classifier saw.
+        clue, explained = np.zeros((1, crowd.n_classes), np.float32), 0.0
+        if problem.features is not None:
+            log_probs = self.log_probs(problem.features)
+            clue = np.where(log_probs == RULED_OUT, np.float32(0), log_probs - self.log_shares)
+            explained = explained_by(log_probs)
+        state = model.update(model.init(), MAX_STEPS, clue, explained, held_out=True)
+        fit = concluded(
+            model, state, normalise(clue + state.log_shares), self.discount, self.dependence
         )
-        for _ in range(EM_STEPS):
-            beliefs = beliefs.step()
-        fit = beliefs.conclude()
-        belief = np.asarray(fit.belief)
-        if problem.features is None:
-            # What the record itself says of sole labels is no news, and would only harden it.
-            belief = belief * np.minimum(beliefs.votes.say, 1)[:, None]
-        batch = Batch.of(as_recorded, belief, repeats.fitted)
+        batch = Batch.of(crowd, model.counted_under(state.belief), fitted)
         return replace(
             fit,
             log_transition=None,
-            copies=problem.copies[: crowd.n_annotators, : crowd.n_annotators],
+            copies=problem.copies[0][own][:, own],
             record=record.plus(batch),
-            notes=_notes_on(repeats, problem.features is not None or self.calibrated),
+            notes=_notes_on(n_repeats, fitted and problem.features is not None),
         )
 
 
-def _notes_on(repeats: Repeats, learnt_more: bool) -> tuple[str, ...]:
-    if not repeats.n_annotations:
+def _notes_on(n_repeats: int, classified: bool) -> tuple[str, ...]:
+    if not n_repeats:
         return ()
-    seen = counted(repeats.n_annotations, "annotation")
+    seen = counted(n_repeats, "annotation")
     note = f"The saved run had seen {seen} of this batch. None counts twice in its records."
-    if repeats.fitted and learnt_more:
+    if classified:
         note += (
-            " But its classifier or its calibration was fitted on these items, which flatters the"
-            " confidence and any guarantee. To go over the same items again, leave out --model."
+            " But its classifier was trained on these items, which flatters the confidence. To go"
+            " over the same items again, leave out --model."
         )
     return (note,)

@@ -1,6 +1,6 @@
 """The model/ folder: `model` is what prediction needs, `findings` what `load` adds to it."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +8,16 @@ import flax.linen as nn
 import numpy as np
 from etils import epath
 
-from idnt_jax.core.counts import Counts
+from idnt_jax.core.annotators import Annotators
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.guarantee import Guarantee
 from idnt_jax.methods.calibration import Reweighing
+from idnt_jax.methods.cross_fitted.discount import Discount
+from idnt_jax.methods.cross_fitted.record import Batch, Record
 from idnt_jax.methods.ensemble import Committee, Ensemble
 from idnt_jax.methods.item_effects import ItemEffects, Member
-from idnt_jax.methods.record import Batch, Record
 from idnt_jax.run import networks
 from idnt_jax.run.export_fields import with_saved_fields
 from idnt_jax.run.model import Model, Predictor
@@ -44,83 +45,57 @@ def find_model(run: Location) -> epath.Path:
 
 
 def write_model(folder: Path, model: Model) -> None:
+    log_tau, (annotators, batches) = model.log_tau, model.record
     content = {
         "classes": model.classes,
         "annotators": model.annotators,
-        "counts": model.counts._asdict(),
+        "fitted_classes": model.fitted_classes,
+        "log_tau": log_tau._asdict() if isinstance(log_tau, Annotators) else log_tau,
         "scale": model.scale,
         "log_shares": model.log_shares,
         "dependence": model.dependence,
+        "discount": model.discount._asdict(),
         "reweighing": model.reweighing and model.reweighing._asdict(),
         "calibrated": model.calibrated,
         "predictor": model.predictor and _outline_predictor(model.predictor),
         "effects": model.effects and _outline_effects(model.effects, model.required_predictor()),
         "keeps_transition": model.keeps_transition,
-        "record": model.record and _outline_record(model.record),
+        "record": {"annotators": annotators, "batches": [batch._asdict() for batch in batches]},
     }
     write_archive(folder, "model", content)
 
 
-def read_model(folder: epath.Path, backbone: nn.Module | None = None) -> Model:
+def read_model(
+    folder: epath.Path, backbone: nn.Module | None = None, findings: Findings | None = None
+) -> Model:
+    """Format 1 has the annotations for its record in the `findings`."""
     saved = read_archive(folder, "model")
-    if saved["format_version"] == 1:
-        saved |= _from_version_1(saved)
+    if saved["format_version"] < 3:
+        from idnt_jax.run.old_formats import brought_up_to_date
+
+        saved = brought_up_to_date(saved, findings)
+    log_tau = saved["log_tau"]
     return Model(
         _names(saved["classes"]),
         _names(saved["annotators"]),
-        Counts(**saved["counts"]),
+        saved["fitted_classes"],
+        Annotators(**log_tau) if isinstance(log_tau, dict) else log_tau,
         saved["log_shares"],
         saved["dependence"],
+        Discount(**saved["discount"]),
         saved["reweighing"] and Reweighing(**saved["reweighing"]),
         saved["calibrated"],
         saved["predictor"] and _build_predictor(saved["predictor"], backbone),
         saved["scale"],
         saved["effects"] and _build_effects(saved["effects"], backbone),
         saved["keeps_transition"],
-        saved.get("record") and _build_record(saved["record"]),
+        _build_record(saved["record"]),
     )
-
-
-def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
-    """Its counts stand. Its exponents, the second from gold, become the weight of the posterior."""
-    steps, n_classes = saved["calibrations"], len(saved["log_shares"])
-    exponent = float(np.prod([step["sharpness"] for step in steps]))
-    # The doubt was added after the exponent, and is now added before.
-    doubt = n_classes * (steps[-1]["doubt"] / n_classes) ** (1 / exponent)
-    point = np.append(exponent, np.zeros(2 + n_classes)).astype(np.float32)
-    reweighing = {"point": point, "doubt": doubt}
-    return {
-        "dependence": 0.0,
-        "reweighing": reweighing,
-        "calibrated": len(steps) > 1,
-        "scale": None,
-        "effects": None,
-        "keeps_transition": False,
-    }
-
-
-def with_record(model: Model, findings: Findings) -> Model:
-    """A run that was saved without a record gets one from its findings, if they are the fit's."""
-    if model.record or any("come from a saved model" in note for note in findings.notes):
-        return model
-    own = findings.log_posterior if findings.undiscounted is None else findings.undiscounted
-    batch = Batch.of(findings.crowd, np.exp(own), fitted=True)
-    return replace(model, record=Record(model.annotators, model.counts, (batch,)))
-
-
-def _outline_record(record: Record) -> dict[str, Any]:
-    return {
-        "annotators": record.annotators,
-        "counts": record.counts._asdict(),
-        "batches": [batch._asdict() for batch in record.batches],
-    }
 
 
 def _build_record(saved: dict[str, Any]) -> Record:
-    batches = tuple(
-        Batch._make(batch[name] for name in Batch._fields) for batch in saved["batches"]
-    )
-    return Record(_names(saved["annotators"]), Counts(**saved["counts"]), batches)
+    batches = (Batch._make(batch[name] for name in Batch._fields) for batch in saved["batches"])
+    return Record(_names(saved["annotators"]), tuple(batches))
 
 
 def _outline_predictor(predictor: Predictor) -> dict[str, Any]:
@@ -179,7 +154,7 @@ _CROWD_NAMES = ("items", "annotators", "classes")
 _CROWD_CODES = ("item", "annotator", "label", "gold", "scale")
 _AS_THEY_ARE = ("log_posterior", "gold", "method", "seed", "calibrated", "bounds", "texts")
 _SINCE_2 = ("gold_check", "undiscounted", "decided", "budget", "capacity")
-_SINCE_3 = ("settled", "audited", "accuracy_interval")
+_SINCE_3 = ("settled", "audited", "accuracy_interval", "threshold_is_chosen")
 _PLAIN = (*_AS_THEY_ARE, *_SINCE_2, *_SINCE_3)
 
 

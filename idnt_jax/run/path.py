@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import jax
 import numpy as np
 
-from idnt_jax.core.counts import expected_counts
 from idnt_jax.crowd import MISSING
 from idnt_jax.methods.calibration import Reweighing
-from idnt_jax.methods.cross_fitted.votes import with_cells
-from idnt_jax.methods.dependence import measure_dependence
+from idnt_jax.methods.cross_fitted.crowd_model import CrowdModel
+from idnt_jax.methods.cross_fitted.discount import Discount
+from idnt_jax.methods.cross_fitted.prior import PRIOR
+from idnt_jax.methods.cross_fitted.record import Batch, Record
 from idnt_jax.methods.logspace import normalise
 from idnt_jax.methods.problem import Fit, Problem
-from idnt_jax.methods.record import Batch, Record
 from idnt_jax.methods.registry import Method
 from idnt_jax.methods.risk import model_bounds
-from idnt_jax.readers.ordering import scale_note
 from idnt_jax.run.environment import describe_environment
 from idnt_jax.run.model import Model, Predictor
 from idnt_jax.run.posing import Task
@@ -55,13 +53,14 @@ def solve(
 
     # Networks are not trained again. They, and the last counts, are made without an item's fold.
     refits = problem.features is None and (problem.known != MISSING).mean() >= TELLING_GOLD
-    notes = () if saved else (*_cautions(problem, fit), *scale_note(task.crowd))
+    notes = () if saved else _cautions(problem, fit)
     findings, reweighing = decision.apply(
         task.crowd,
         fit.log_posterior[back],
         None if fit.undiscounted is None else fit.undiscounted[back],
         saved.reweighing if saved else None,
         unaided if refits else None,
+        fit.discount and fit.discount.sure,
         method=name,
         seed=problem.seed,
         history=tuple(trainer.history),
@@ -72,7 +71,11 @@ def solve(
         copies=fit.copies,
     )
     findings = replace(findings, bounds=model_bounds(problem.crowd, fit, findings.threshold))
-    model = replace(saved, record=fit.record) if saved else _model_of(task, fit, reweighing)
+    model = (
+        replace(saved, record=fit.record or saved.record)
+        if saved
+        else _model_of(task, fit, reweighing)
+    )
     if saved and findings.calibrated and not saved.calibrated:
         model = replace(model, reweighing=reweighing, calibrated=True)
     details = {"method_facts": fit.facts} | describe_environment()
@@ -89,27 +92,26 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         )
     own = fit.log_posterior if fit.undiscounted is None else fit.undiscounted
     posterior = np.exp(np.maximum(problem.with_gold(own.copy()), -50))
-    counts, belief, dependence = fit.counts, fit.belief, fit.facts.get("dependence")
-    # Any method's run corrects a batch as the default does.
-    if counts is None or belief is None or dependence is None:
-        codes = problem.crowd.item, problem.crowd.annotator, problem.crowd.label
-        counts = expected_counts(posterior, *codes, crowd.n_annotators, with_cells(crowd))
-        belief, dependence = posterior, measure_dependence(problem.crowd)
-    counts = jax.device_get(counts)
-    batch = Batch.of(problem.crowd, belief, fitted=True)
+    log_tau, belief = fit.log_tau, fit.belief
+    if log_tau is None or belief is None:
+        # Any method's run corrects a batch as the default does, but is not calibrated like it.
+        model = CrowdModel.of(problem)
+        log_tau, belief = model.update(posterior, 1).log_tau, model.counted_under(posterior)
     return Model(
         crowd.classes,
         crowd.annotators,
-        counts,
+        np.arange(crowd.n_classes),
+        log_tau,
         normalise(np.log(posterior.sum(0, dtype=float) + 1)),
-        dependence,
+        fit.facts["dependence"] if fit.discount else 0.0,
+        fit.discount or Discount.plain(0.0, PRIOR.discount.per_dependence),
         reweighing,
         reweighing is not None,
         predictor,
         crowd.scale,
         fit.effects,
-        fit.effects is not None or fit.counts is not None,
-        Record(crowd.annotators, counts, (batch,)),
+        fit.effects is not None or fit.log_tau is not None,
+        Record(crowd.annotators, (Batch.of(problem.crowd, belief, fitted=True),)),
     )
 
 

@@ -30,7 +30,7 @@ def classify(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The items' ids and their log-probabilities [n, K]."""
     ids, inputs = read_inputs(model, source, progress)
-    return ids, model.required_predictor().classifier.log_probs(inputs)
+    return ids, model.log_probs(inputs)
 
 
 def predictions_table(model: Model, source: ItemSource, progress: bool = False) -> pd.DataFrame:

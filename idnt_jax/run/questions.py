@@ -128,7 +128,7 @@ def fit_questions(source: Any, features: Any = None, **options: Any) -> Results:
     skipped = _unanimous(crowds)
     skipped = {} if len(skipped) == len(crowds) else skipped
     fitted = {question: crowd for question, crowd in crowds.items() if question not in skipped}
-    orders = orders_by_question(fitted, options.pop("ordered", False))
+    orders = orders_by_question(fitted, options.pop("ordered", None))
     root, folders = options.pop("checkpoints", None), folder_names(crowds)
 
     def fit_one(question: str, own: dict[str, Any]) -> Result:

@@ -270,10 +270,13 @@ class Result:
         notes = ["These labels come from a saved model, which was not retrained.", *kept]
         if model.predictor and not predictor:
             notes.append("No features were given, so the model's classifier was not used.")
-        if threshold is None and target_precision is None and before.threshold < np.inf:
+        is_set = before.threshold < np.inf and not before.threshold_is_chosen
+        if threshold is None and target_precision is None and is_set:
             threshold = before.threshold
             if before.guarantee:
                 notes.append("The saved threshold is used, but its guarantee does not carry over.")
+        crowd = ledger.with_its_classes(crowd)
+        model = model.widened(crowd)
         (gold, decisions), seed = ledger.codes(crowd), before.seed
         rules = "", threshold, target_precision, True
         decision = Decision.plan(crowd, gold, *rules, decisions, seed, ledger.cohort_of(crowd))
@@ -289,7 +292,7 @@ class Result:
     def _has_learnt(self, crowd: Crowd, texts: Any, classifies: bool, guarantees: bool) -> Any:
         """Marks the gold items [N] that shaped a part of the model which is not fitted again."""
         ledger, record = self._solution.ledger, self._model.record
-        by_classifier = classifies and record is not None and record.was_fitted_on(crowd.items)
+        by_classifier = classifies and record.was_fitted_on(crowd.items)
         learnt = by_classifier | (guarantees and self._model.calibrated)
         if not np.any(learnt) or not ledger.is_about(crowd, texts):
             return False

@@ -17,7 +17,6 @@ from idnt_jax.run.model import Model
 from idnt_jax.run.model_files import (
     read_findings,
     read_model,
-    with_record,
     write_findings,
     write_model,
 )
@@ -50,5 +49,5 @@ def write_solution(folder: Path, solution: Solution) -> None:
 
 def read_solution(folder: epath.Path, backbone: nn.Module | None = None) -> Solution:
     findings, details = read_findings(folder)
-    model = with_record(read_model(folder, backbone), findings)
+    model = read_model(folder, backbone, findings)
     return Solution(findings, model, details, read_ledger(folder))

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from idnt_jax.core.annotators import log_transitions
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
+from idnt_jax.methods.cross_fitted.crowd_model import tables_of
 from idnt_jax.run.items import ItemSource
 from idnt_jax.run.model import Model
 from idnt_jax.run.prediction import read_inputs
@@ -43,7 +43,7 @@ def answers_by_item(
     annotators, (_, inputs) = _codes(model, [name]), read_inputs(model, source)
     rows = np.sort(np.random.default_rng(0).permutation(len(inputs))[:MAX_DRAWN])
     inputs = replace(inputs, values=inputs.read(rows))
-    classes = model.required_predictor().classifier.log_probs(inputs).argmax(1)
+    classes = model.log_probs(inputs).argmax(1)
     return classes, _tau(model, findings, inputs, annotators)[np.arange(len(rows)), 0, classes]
 
 
@@ -53,7 +53,7 @@ def _tau(
     n_items = 1 if inputs is None else len(inputs)
     _check_room(n_items, len(annotators), len(model.classes))
     if model.effects is not None and inputs is not None:
-        return model.effects.transitions(inputs, annotators)
+        return _widened(model.effects.transitions(inputs, annotators), model)
     if not model.keeps_transition:
         cause = f"The method {findings.method} keeps no τ(x)"
         if findings.method in ("idnt", "idnt-cf"):
@@ -63,8 +63,19 @@ def _tau(
             "for every item.",
             stacklevel=4,
         )
-    plain = np.exp(log_transitions(model.counts, findings.crowd.places, annotators))
-    return np.repeat(plain.astype(np.float32)[None], n_items, axis=0)
+    plain = np.exp(tables_of(model.log_tau, annotators)).astype(np.float32)
+    return np.repeat(_widened(plain[None], model), n_items, axis=0)
+
+
+def _widened(tau: np.ndarray, model: Model) -> np.ndarray:
+    """The fit says nothing of a class that came later, so every answer to it is as likely."""
+    known, k = model.fitted_classes, len(model.classes)
+    if len(known) == k:
+        return tau
+    wide = np.full((*tau.shape[:2], k, k), 1 / k, tau.dtype)
+    wide[..., known, :] = 0
+    wide[..., known[:, None], known] = tau
+    return wide
 
 
 def _codes(model: Model, names: Any) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from idnt_jax.training import chunks, step
 from idnt_jax.training.inputs import Inputs
+from idnt_jax.training.shapes import padded, padded_size
 from idnt_jax.training.stage import Feed, Variables
 
 IMAGE_BATCH = 128
@@ -23,6 +24,8 @@ def source_of(inputs: Inputs) -> step.Source:
         room = memory.get("bytes_limit", 0) // 4 or CPU_RESIDENT_BYTES // jax.local_device_count()
         size = inputs.values.size * (1 if inputs.values.dtype == np.uint8 else 4)
         values = inputs.read() if size <= room and jax.process_count() == 1 else None
+        if values is not None:  # so that a crowd of another size needs no other program
+            values = padded(values, padded_size(len(values)))
         inputs.placed["source"] = step.replicate(step.Source(values, inputs.scaler))
     return inputs.placed["source"]  # type: ignore[no-any-return]
 

@@ -27,7 +27,7 @@ from idnt_jax.training.stage import Feed, Optimizer, Stage, Variables
 STEP_GROUP = 4
 
 T = TypeVar("T")
-Steps = Callable[[dict[str, Any] | None, list[float]], Iterator[tuple[float, dict[str, Any]]]]
+
 #: Is given each epoch's row of the history.
 Callback = Callable[[dict[str, Any]], object]
 
@@ -70,21 +70,14 @@ class Trainer:
 
         return self.remember(stage.name, train)
 
-    def iterate(self, name: str, limit: int, steps: Steps) -> None:
-        """Give a host-side iteration, such as EM, a history, a progress bar and checkpoints.
-
-        `steps(saved snapshot or None, losses so far)` yields each step's loss and a snapshot.
-        """
-        with self.journal.stage(name) as saved:
-            losses = [row["loss"] for row in self.history if row["stage"] == name]
-            with ProgressBar(name, limit, len(losses), self.progress) as bar:
-                began = time.perf_counter()
-                for epoch, (loss, state) in enumerate(steps(saved, losses), len(losses) + 1):
-                    seconds = time.perf_counter() - began
-                    row = {"stage": name, "epoch": epoch, "loss": loss, "seconds": seconds}
-                    bar.describe(row)
-                    self._end_epoch(row, (state | {"epoch": epoch}).copy)
-                    began = time.perf_counter()
+    def report(self, name: str, losses: Sequence[float], seconds: float) -> None:
+        """Enter the steps of a loop that ran in one piece, such as EM, in the history."""
+        self.history[:] = [row for row in self.history if row["stage"] != name]
+        for epoch, loss in enumerate(losses, 1):
+            row = {"stage": name, "epoch": epoch, "loss": loss, "seconds": seconds / len(losses)}
+            self.history.append(row)
+            if self.callback is not None:
+                self.callback(dict(row))
 
     def _end_epoch(self, row: dict[str, Any], snapshot: Callable[[], dict[str, Any]]) -> None:
         self.history.append(row)

@@ -74,12 +74,13 @@ def test_crowds_follow_the_index_or_else_their_files(script, tmp_path):
         for file in ("annotations.csv", "truth.csv"):
             pd.DataFrame({"label": labels}).to_csv(tmp_path / name / file)
     (tmp_path / "pets/features.csv").touch()
+    thin, ratings = ("three", "cascade", "two", "one"), ("ordered", "unflagged")
     assert found(tmp_path) == [
-        ("pets", "pets", "votes", "features", "one-each"),
-        ("stars", "stars", "votes", "ordered"),
+        ("pets", "pets", "votes", "features", "one-each", *thin),
+        ("stars", "stars", "votes", *ratings, *thin),
     ]
     (tmp_path / "crowds.csv").write_text("name,group,settings\nstars,reviews,ordered\n")
-    assert found(tmp_path) == found(tmp_path / "stars") == [("stars", "reviews", "ordered")]
+    assert found(tmp_path) == found(tmp_path / "stars") == [("stars", "reviews", *ratings)]
 
 
 def test_the_halves_share_a_file_and_a_failing_peer_scores_as_the_vote(

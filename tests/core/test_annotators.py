@@ -2,12 +2,26 @@ import jax
 import numpy as np
 import pytest
 
-from idnt_jax.core.annotators import log_likelihood, log_transitions, pool_annotators
+from idnt_jax.core.annotators import Strengths, log_likelihood, pool_annotators, pool_raters
 from idnt_jax.core.counts import expected_counts
 from idnt_jax.core.two_part import two_part_log_probs
+from idnt_jax.crowd import Crowd
+from idnt_jax.methods.cross_fitted.crowd_model import tables_of
 from tests.crowds import blobs, ratings
 
 both_regimes = pytest.mark.parametrize("with_cells", [True, False])
+STRENGTHS = Strengths(10.0, 5.0, 80.0)
+
+
+def pooled(counts, scale=None, credit=1.0):
+    shares = counts.total.sum(0) / counts.total.sum()
+    if scale is None:
+        return pool_annotators(counts, shares, STRENGTHS, credit)
+    return pool_raters(counts, shares, STRENGTHS, scale)
+
+
+def log_transitions(counts, scale, annotators, credit=1.0):
+    return tables_of(jax.device_get(jax.jit(pooled)(counts, scale, credit)), annotators)
 
 
 def count(crowd, posterior, with_cells=True, n_annotators=6):
@@ -39,7 +53,7 @@ def test_counts_equal_brute_force(with_cells, seed):
     ("with_cells", "scale"), [(True, None), (False, None), (True, np.float32([0, 1, 2, 4]))]
 )
 def test_rows_are_distributions_and_the_likelihood_is_their_weighted_product(with_cells, scale):
-    likelihood = jax.jit(lambda c, *a: log_likelihood(pool_annotators(c, scale), *a[:3], 40, a[3]))
+    likelihood = jax.jit(lambda c, *a: log_likelihood(pooled(c, scale), *a[:3], 40, a[3]))
     for seed in range(3):
         crowd, posterior = random_case(seed)
         counts = count(crowd, posterior, with_cells)
@@ -65,6 +79,26 @@ def test_a_raters_shift_and_slope_are_recovered_from_few_ratings():
     tables = np.exp(log_transitions(count(crowd, np.eye(7)[truth]), scale, np.arange(6)))
     assert np.abs(means - scale)[:, 2:5].mean() > 0.4
     assert np.abs(tables @ scale - means)[:, 2:5].mean() < 0.15
+
+
+def test_a_rater_who_often_guesses_keeps_a_peak_and_gets_a_floor():
+    random, truth = np.random.default_rng(0), np.arange(1400) % 7
+    answers = np.tile(truth[:, None], 6)
+    answers[:, 0] = np.where(random.random(1400) < 0.5, random.integers(7, size=1400), truth)
+    counts = count(Crowd.from_matrix(answers), np.eye(7)[truth])
+    guesser, careful = np.exp(log_transitions(counts, np.arange(7, dtype="f4"), np.arange(2)))
+    assert np.diagonal(guesser).mean() == pytest.approx(0.5 + 0.5 / 7, abs=0.08)
+    assert guesser[np.triu_indices(7, 3)].mean() == pytest.approx(0.5 / 7, abs=0.02)
+    assert careful[0, 4:].sum() < 0.02
+
+
+def test_whoever_saw_one_class_is_taken_to_be_as_good_on_the_others():
+    truth = np.arange(300) // 100
+    answers = np.where(truth[:, None] == np.arange(6) % 3, truth[:, None], -1)
+    belief = 0.9 * np.eye(3)[truth] + 0.1 / 3
+    counts = count(Crowd.from_matrix(answers), belief)
+    credited, plain = (np.exp(log_transitions(counts, None, 0, credit)) for credit in (1.0, 0.0))
+    assert credited[1, 0] == pytest.approx(0.1 / 3, abs=0.02) and plain[1, 0] > 0.2
 
 
 def test_the_two_part_link_moves_only_the_wrong_answers():

@@ -23,6 +23,13 @@ def test_an_unsure_posterior_widens_the_interval(findings_of):
     assert unsure.high[0] - unsure.low[0] > 1.8 * (sure.high[0] - sure.low[0])
 
 
+def test_no_number_of_doubtful_labels_narrows_the_interval_to_nothing(findings_of):
+    truth = np.arange(100_000) % 2
+    scores = findings_of(np.c_[truth, truth], np.log(4) * np.eye(2)[truth]).annotator_scores
+    assert scores.accuracy == pytest.approx(0.8, abs=1e-4)
+    assert (scores.high - scores.low > 2 * 1.9 * 0.35 * 0.8 * 0.2).all()
+
+
 def test_intervals_cover_the_true_accuracy(simulate):
     accuracies = np.linspace(0.55, 0.9, 300)
     scores = simulate(accuracies, n_items=4000, n_classes=2)[0].annotator_scores

@@ -8,6 +8,8 @@ import pytest
 from tests.promises import surface
 
 RELEASED = json.loads((Path(__file__).parent / "released.json").read_text())
+#: CHANGELOG.md has the upgrade step for each.
+CHANGED_DEFAULTS = {("idnt_jax:fit", "ordered"): None}
 
 
 def positional(arguments):
@@ -22,7 +24,8 @@ def test_every_released_name_takes_the_arguments_that_it_took():
         old, new = ({argument["name"]: argument for argument in own} for own in (before, now[name]))
         for key, argument in old.items():
             assert key in new, f"{name}: {key}"
-            assert new[key].get("default") == argument.get("default") or argument["required"], name
+            default = CHANGED_DEFAULTS.get((name, key), argument.get("default"))
+            assert new[key].get("default") == default or argument["required"], name
         needed = {key for key in new if new[key]["required"]}
         assert needed <= {key for key in old if old[key]["required"]}, name
 

@@ -63,7 +63,7 @@ def test_a_released_run_predicts_corrects_and_saves_again(method, tmp_path):
 def test_a_released_run_knows_its_own_annotations_again():
     saved = idnt.load(RELEASE / "idnt-cf")
     again = saved.correct(RELEASE / "crowd.csv", FEATURES, budget=5)
-    assert again._model.record.counts.total.sum() == pytest.approx(120, abs=2)
+    assert sum(len(batch.item) for batch in again._model.record.batches) == 120
     assert "had seen 120 annotations" in repr(again)
     assert len(again.orders) == 5
 
@@ -106,6 +106,9 @@ def test_a_whole_folder_of_format_2_opens_as_it_was_written(name):
     for file, table in tables.items():
         written = pd.read_csv(folder / f"{file}.csv", keep_default_na=False, dtype=str)
         assert len(table) == len(written)
+        if file == "annotators":  # That release's intervals were too narrow.
+            low, high = (written.pop(f"accuracy_{end}").astype(float) for end in ("low", "high"))
+            assert (table.accuracy_high - table.accuracy_low >= high - low).all()
         for column, cells in written.items():
             if table[column].dtype.kind == "f":
                 np.testing.assert_allclose(table[column], cells.astype(float), atol=1e-5)

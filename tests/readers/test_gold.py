@@ -64,7 +64,7 @@ def test_omissions_are_added_to_the_notes(save, crowd):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("item,label\nb,cat\n7,dgo\n", "row 3: no annotator used the label 'dgo'. Is it 'dog'"),
+        ("item,label\nb,cat\n7,dgo\n", "row 3: 'dgo' is not one of the classes. Is it 'dog'"),
         ("item,label\nb,cat\nb,dog\n", "row 3.*different labels.*row 2"),
         ("item,label\nB,cat\n", "none of its 1 item.*case"),
         ("item,label\nb,\n", "no gold labels"),
@@ -75,7 +75,7 @@ def test_omissions_are_added_to_the_notes(save, crowd):
 )
 def test_bad_files_name_the_cause(save, crowd, content, message):
     with pytest.raises(InputError, match=rf"file\.csv.*{message}"):
-        read_gold(save(content), crowd)
+        read_gold(save(content), crowd, new_classes=True)
 
 
 def test_an_array_needs_a_label_for_each_item(crowd):

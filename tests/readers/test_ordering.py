@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from idnt_jax import InputError, read_annotations
-from idnt_jax.readers.ordering import scale_note, with_order
+from idnt_jax.crowd import Crowd
+from idnt_jax.readers.ordering import with_order
 
 
 def crowd_of(*labels):
@@ -43,12 +46,31 @@ def test_a_bad_order_is_explained(ordered, message):
         with_order(crowd_of("low", "mid", "high"), ordered)
 
 
-def test_classes_that_look_like_a_scale_get_a_note_that_names_the_flag():
-    assert "--ordered" in scale_note(crowd_of(1, 2, 3))[0]
-    assert '--order "Low,Medium,High"' in scale_note(crowd_of("High", "Low", "Medium"))[0]
-    for crowd in (
-        crowd_of(0, 1),
-        crowd_of("ant", "bee", "low"),
-        with_order(crowd_of(1, 2, 3), True),
-    ):
-        assert scale_note(crowd) == ()
+def is_scale(answers, classes=None):
+    crowd = Crowd.from_matrix(answers.astype(int))
+    crowd = crowd if classes is None else replace(crowd, classes=np.array(classes, object))
+    return with_order(crowd, None).scale is not None
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("k", [3, 4, 6, 101])
+def test_the_answers_say_whether_numbers_are_a_scale(k, seed):
+    random = np.random.default_rng(seed)
+    truth, erring = random.integers(k, size=(600, 1)), random.random((600, 3)) < 0.3
+    rated = np.rint(truth + random.normal(0, k / 7, (600, 3))).clip(0, k - 1)
+    guesses = random.integers(k, size=(600, 3))
+    assert is_scale(rated)
+    assert k == 3 or is_scale(np.where(erring, guesses, rated))
+    assert not is_scale(np.where(erring, guesses, truth))
+    assert k > 100 or not is_scale(np.where(erring, (truth + 1) % k, truth))
+    if k in (4, 6):  # breeds that come in pairs
+        assert not is_scale(np.where(random.random((600, 3)) < 0.1, guesses, truth ^ erring))
+
+
+def test_words_are_put_in_order_only_if_they_are_a_scales():
+    random = np.random.default_rng(0)
+    rated = np.rint(random.integers(3, size=(300, 1)) + random.normal(0, 0.4, (300, 3))).clip(0, 2)
+    crowd = Crowd.from_matrix(np.array([1, 2, 0])[rated.astype(int)])
+    named = with_order(replace(crowd, classes=np.array(["High", "Low", "Medium"], object)), None)
+    assert named.classes.tolist() == ["Low", "Medium", "High"]
+    assert not is_scale(rated, ["ant", "bee", "low"])

@@ -88,8 +88,8 @@ def test_a_new_batch_is_corrected_with_unseen_annotators(result):
     # The saved record settles a disagreement that this batch alone could not.
     tie = pd.DataFrame({"item": "x", "annotator": ["w0", "w5"], "label": ["ant", "cat"]})
     assert result.correct(tie).labels.label.tolist() == ["cat"]
-    with pytest.raises(idnt.InputError, match=r"does not know 1 of the labels.*'yak'"):
-        result.correct(tie.replace({"cat": "yak"}))
+    with pytest.raises(idnt.InputError, match=r"'catt' is not one of the classes. Is it 'cat'"):
+        result.correct(tie.replace({"cat": "catt"}))
 
 
 def test_a_named_item_column_also_joins_the_gold():

@@ -28,7 +28,7 @@ def test_gold_is_kept_and_calibrates_the_rest():
     plain, steered = (
         idnt.fit(DATA.annotations(), gold=g) for g in (None, DATA.gold(np.arange(100)))
     )
-    assert "optimistic" in repr(plain)
+    assert "gold labels would calibrate it" in repr(plain)
     assert "calibrated on 100 gold" in repr(steered)
     known = by_item(steered)[:100]
     assert known.accepted.all()

@@ -128,18 +128,19 @@ def test_the_third_batch_profits_from_the_second(plain, tmp_path):
     for good, poor in (("ant", "cat"), ("cat", "ant")):
         tie = pd.DataFrame({"item": "x", "annotator": ["good", "poor"], "label": [good, poor]})
         before, after = (chances(run.correct(tie)).loc["x"] for run in (plain, second))
-        assert before[good] < 0.55 < 0.65 < after[good]
+        # Two labels that differ get little confidence, so compare their odds.
+        assert before[good] / before[poor] < 1.25 and after[good] / after[poor] > 1.75
 
 
 def counted_in(result):
-    return result._model.record.counts
+    return sum(len(batch.item) for batch in result._model.record.batches)
 
 
 def test_a_batch_given_twice_counts_once(plain):
     once = plain.correct(week(1))
     twice = once.correct(week(1).iloc[::-1])
     pd.testing.assert_frame_equal(chances(twice), chances(once), atol=1e-4)
-    np.testing.assert_allclose(counted_in(twice).cells, counted_in(once).cells, atol=1e-3)
+    assert counted_in(twice) == counted_in(once) == 1200
     assert "had seen 600 annotations" in repr(twice)
     assert "had seen" not in repr(once)
 
@@ -148,12 +149,12 @@ def test_each_annotation_counts_once_however_the_batches_overlap(plain):
     first, second = DATA.annotations(), week(1)
     mixed = pd.concat([first[:300], second[300:]])
     result = plain.correct(second).correct(mixed).correct(first)
-    assert counted_in(result).total.sum() == pytest.approx(1200, rel=0.002)
+    assert counted_in(result) == 1200
 
 
 def test_other_items_under_the_same_ids_are_another_batch(plain):
     result = plain.correct(blobs(seed=1).annotations())
-    assert counted_in(result).total.sum() == pytest.approx(1200, rel=0.002)
+    assert counted_in(result) == 1200
 
 
 def test_a_weeks_audit_calibrates_the_weeks_after(plain):

@@ -20,8 +20,8 @@ def test_the_model_of_ratings_beats_the_mean_and_the_model_of_names():
     np.testing.assert_allclose(ordered.labels.expected_value, expected, atol=1e-5)
     assert np.abs(expected - TRUTH).mean() < np.abs(mean - TRUTH).mean()
     assert ordered.summary["krippendorff_alpha"] > named.summary["krippendorff_alpha"] + 0.2
-    assert "--ordered" in repr(named)
-    assert "--ordered" not in repr(ordered)
+    pd.testing.assert_frame_equal(idnt.fit(CROWD).labels, ordered.labels)
+    assert "--unordered" in repr(idnt.fit(CROWD)) and "--unordered" not in repr(ordered)
     assert "expected_value" not in named.labels
 
 
@@ -43,3 +43,11 @@ def test_words_in_order_give_the_same_labels_and_a_saved_run_keeps_the_order(tmp
     assert f"{saved.summary['krippendorff_alpha']:.3f} (ordinal" in capsys.readouterr().out
     assert main(["correct", str(file), "--order=bad,good", f"--out={tmp_path}/other"]) == 1
     assert "The order leaves out 'awful'" in capsys.readouterr().err
+
+
+def test_unordered_overrules_the_answers(tmp_path):
+    table = {"item": CROWD.item, "annotator": CROWD.annotator, "label": CROWD.label}
+    pd.DataFrame(table).to_csv(file := tmp_path / "crowd.csv", index=False)
+    for flags, ordered in (([], True), (["--unordered"], False), (["--method=mv"], False)):
+        assert main(["correct", str(file), f"--out={tmp_path}/run", "--overwrite", *flags]) == 0
+        assert idnt.load(tmp_path / "run").summary["ordered"] == ordered

@@ -140,9 +140,10 @@ def test_saving_from_python_over_a_run_keeps_them(run, given):
     assert counts(idnt.fit(FIRST, earlier=run)) == (0, 0)
 
 
-def test_a_settled_class_that_nobody_uses_any_longer_stops_the_run(run):
-    with pytest.raises(idnt.InputError, match=r"'cat'.*withdrawn"):
-        idnt.fit(FIRST[FIRST.label != "cat"], earlier=run)
+def test_a_settled_class_that_nobody_uses_any_longer_stays(run, given):
+    cats = given["gold"].query("label == 'cat'").item
+    result = idnt.fit(FIRST.replace({"cat": "bee"}), earlier=run)
+    assert label_of(result, cats) == ["cat"] * len(cats)
 
 
 @pytest.mark.parametrize("how", ["earlier", "model", "files", "both"])

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from idnt_jax.methods.ensemble import Committee
+from idnt_jax.methods.item_effects import BLOCK_CELLS
 from idnt_jax.methods.logspace import normalise, spread_sample
 from idnt_jax.nets.classifier import Classifier
 from idnt_jax.nets.mlp import MLP
@@ -18,7 +19,6 @@ COMPONENTS = 128
 SHRINKAGE = 0.3
 #: Its logits are far too confident; this brings them near the networks' scale.
 TEMPERING = 0.3
-BLOCK_CELLS = 1 << 22
 
 
 class Discriminant:
@@ -73,11 +73,9 @@ class Discriminant:
 
 
 def _leading_axes(sample: np.ndarray) -> np.ndarray:
-    """An orthonormal basis [D, C] for the strongest directions, by subspace iteration."""
-    width = sample.shape[1]
-    if width <= COMPONENTS:
-        return np.eye(width, dtype=np.float32)
-    basis = np.random.default_rng(0).standard_normal((width, COMPONENTS), np.float32)
-    for _ in range(4):
-        basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
-    return basis
+    """An orthonormal basis [D, C] for the strongest directions."""
+    if sample.shape[1] <= COMPONENTS:
+        return np.eye(sample.shape[1], dtype=np.float32)
+    from sklearn.utils.extmath import randomized_svd  # slow to import
+
+    return randomized_svd(sample, COMPONENTS, n_iter=4, random_state=0)[2].T  # type: ignore[no-any-return]

@@ -11,20 +11,22 @@ import jax.numpy as jnp
 import numpy as np
 
 from idnt_jax.core.counts import table_log_likelihood
+from idnt_jax.core.em import State
 from idnt_jax.core.posterior import log_prior
 from idnt_jax.core.priors import SpikeAndSlab
 from idnt_jax.core.two_part import two_part_log_probs
-from idnt_jax.methods.cross_fitted.beliefs import Beliefs
+from idnt_jax.methods.cross_fitted.crowd_model import CrowdModel
 from idnt_jax.methods.item_effects import ItemEffects, Member, Psi
 from idnt_jax.methods.logspace import log_sum, normalise
 from idnt_jax.methods.paper.transition_model import pairs_feed
-from idnt_jax.methods.problem import MIN_GAIN, Problem
+from idnt_jax.methods.problem import MIN_GAIN
 from idnt_jax.methods.sparsity import fit_sparse
 from idnt_jax.nets.transition import TransitionNetwork, coarsened
 from idnt_jax.training.batch import Batch, batch_mean
 from idnt_jax.training.evaluate import evaluate
 from idnt_jax.training.inputs import Inputs
 from idnt_jax.training.loop import Trainer
+from idnt_jax.training.shapes import compiled
 from idnt_jax.training.stage import Feed, Optimizer, Variables
 
 FOLDS = 4
@@ -111,17 +113,19 @@ class InstanceTerms:
 
 
 def fit_instance_terms(
-    problem: Problem, trainer: Trainer, beliefs: Beliefs
+    model: CrowdModel, trainer: Trainer, state: State, log_h: np.ndarray
 ) -> InstanceTerms | None:
     """Fit the terms around the current τ. None where they cannot apply."""
-    crowd, fold = problem.crowd, problem.folds(FOLDS)
+    problem = model.problem
+    crowd, fold, log_h = problem.crowd, problem.folds(FOLDS), problem.with_gold(log_h.copy())
     # With two classes there is only one wrong answer.
-    if beliefs.counts.cells is None or not 2 < crowd.n_classes <= MAX_CLASSES:
+    if isinstance(state.log_tau, tuple) or not 2 < crowd.n_classes <= MAX_CLASSES:
         return None
-    if (1 - beliefs.posterior()[crowd.item, crowd.label]).sum() < MIN_MISTAKES:
+    plain = normalise(log_h + state.evidence)
+    if (1 - np.exp(plain[crowd.item, crowd.label])).sum() < MIN_MISTAKES:
         return None
-    base = beliefs.log_transition(problem.all_rows, np.arange(crowd.n_annotators))
-    targets = {"log_prior": problem.with_gold(beliefs.log_prior.copy())}
+    base = np.asarray(state.log_tau)[: crowd.n_annotators]
+    targets = {"log_prior": log_h}
     others = [
         np.flatnonzero((fold != f) & (crowd.labels_per_item > 0)) for f in range(fold.max() + 1)
     ]
@@ -144,21 +148,24 @@ def fit_instance_terms(
         trainer, stage, PRIOR, choice.spike_delay, TUNING_EPOCHS, choice.anneal
     )
 
-    varying = np.empty_like(beliefs.evidence)
+    varying = np.empty_like(plain)
     for f, member in enumerate(members):
         feed = Feed(np.flatnonzero(fold == f), crowd=crowd, context={"base": base})
         varying[feed.rows] = evaluate(module, member, problem.inputs, feed, "log_likelihood")
     codes = crowd.item, crowd.annotator, crowd.label
-    varying -= np.asarray(table_log_likelihood(base, *codes, crowd.n_items))
+    varying -= compiled(_log_likelihood, base, codes, plain)
     # Copies count once here too.
-    varying *= (np.asarray(beliefs.votes.size) / np.maximum(crowd.labels_per_item, 1))[:, None]
-    plain = normalise(targets["log_prior"] + beliefs.evidence)
+    varying *= (model.counted.sum(1) / np.maximum(crowd.labels_per_item, 1))[:, None]
     better, weights = log_sum(plain + varying), np.linspace(0, 1, 21)
     gains = np.array([_mix(0 * better, better, weight).sum(dtype=float) for weight in weights])
     gain = float(gains.max())
     weight = float(weights[gains.argmax()]) if gain > MIN_GAIN else 0.0
     tilt = _mix(0 * varying, varying, weight)
     return InstanceTerms(module, members, problem.inputs, fold, base, weight, gain, kept, tilt)
+
+
+def _log_likelihood(tables: jax.Array, codes: tuple[jax.Array, ...], like: jax.Array) -> jax.Array:
+    return table_log_likelihood(tables, *codes, len(like))  # type: ignore[no-any-return]
 
 
 def _mix(plain: np.ndarray, varying: np.ndarray, weight: float) -> np.ndarray:

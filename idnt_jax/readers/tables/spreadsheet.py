@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 _FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _PLAIN_NUMBER = r"^'*[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
-_CELLS_PER_CHUNK = 2_000_000
+_CELLS_PER_CHUNK = 250_000
 
 
 def _is_formula(cells: pa.Array) -> pa.Array:

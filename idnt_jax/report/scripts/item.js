@@ -102,6 +102,7 @@ export function evidence(item) {
   const titles = ["Class", fixed ? "Fixed" : "Chance", votes].map((title) => make("th", title));
   return make(
     "table.rows",
+    "mean" in item && make("caption", `Expected rating: ${item.mean}`),
     make("thead", make("tr", titles)),
     make("tbody", candidates(item).map(row)),
   );

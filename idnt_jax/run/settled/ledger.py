@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from idnt_jax.crowd import MISSING, TAKEN_BACK, WITHDRAWN, Crowd
-from idnt_jax.errors import InputError
 from idnt_jax.methods.keys import keys_of
 from idnt_jax.readers.labels import match_classes
+from idnt_jax.readers.new_classes import with_classes
 from idnt_jax.run.settled.likeness import in_classes, marks_of, same_items
-from idnt_jax.wording import counted, examples, shown
+from idnt_jax.wording import counted
 
 #: The two rows of `Ledger.codes`.
 ROLES = ("gold label", "decision")
@@ -108,24 +108,24 @@ class Ledger:
         cohorts = cohorts[audited | cohorts["item"].isin(keys)]
         return replace(self, cohorts=cohorts).with_later(new)
 
+    def with_its_classes(self, crowd: Crowd) -> Crowd:
+        """The crowd with any class that only the labels held for its items name."""
+        held = self._held_for(crowd)["label"]
+        lost = held[match_classes([*map(str, held)], crowd.classes) == MISSING]
+        where = f"The run's gold labels and decisions (mark them {WITHDRAWN}, or pass --fresh)"
+        return with_classes(crowd, [*lost.unique()], len(lost) / max(len(held), 1), lambda _: where)
+
     def codes(self, crowd: Crowd) -> np.ndarray:
-        """The crowd's gold labels and decisions: class codes [2, N], or MISSING."""
-        codes, held = np.full((2, crowd.n_items), MISSING, np.int32), self.standing
-        if not len(held):
-            return codes
-        row = pd.Index(keys_of(crowd.items)).get_indexer(pd.Index(held["item"]))
-        held, row = held[row != MISSING], row[row != MISSING]
+        """The gold labels and decisions in the crowd's classes: codes [2, N], or MISSING."""
+        codes, held = np.full((2, crowd.n_items), MISSING, np.int32), self._held_for(crowd)
         spelling, names = held["label"].factorize()
-        label = match_classes(names.tolist(), crowd.classes)[spelling]
-        if (lost := label == MISSING).any():
-            raise InputError(
-                f"The run holds the class {shown(held['label'][lost].iloc[0])} for "
-                f"{examples(crowd.items[row[lost]])}, and no annotator uses it any longer. Give "
-                f"those items another label, or {WITHDRAWN}, in --gold or --decisions. To forget "
-                "all that the run holds, pass --fresh."
-            )
-        codes[held["role"].to_numpy(), row] = label
+        codes[held["role"], held["row"]] = match_classes(list(names), crowd.classes)[spelling]
         return codes
+
+    def _held_for(self, crowd: Crowd) -> pd.DataFrame:
+        held = self.standing
+        keys = keys_of(crowd.items if len(held) else crowd.items[:0])
+        return held.merge(pd.DataFrame({"item": keys, "row": np.arange(len(keys))}))
 
     def cohort_of(self, crowd: Crowd) -> np.ndarray:
         """Codes [N], once the crowd has been entered."""

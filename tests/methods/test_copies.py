@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from idnt_jax.crowd import Crowd
-from idnt_jax.methods.dependence import annotation_weights, find_copies, measure_dependence
-from tests.crowds import answers_of, thinned
+from idnt_jax.methods.copies import annotation_weights, find_copies
+from tests.crowds import answers_of
 
 N = 800
 
 
 def copies_in(answers):
-    return find_copies(Crowd.from_matrix(answers)).toarray()
+    return find_copies(Crowd.from_matrix(answers))[0].toarray()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -19,7 +19,7 @@ def test_copies_share_one_vote_wherever_they_meet(seed):
     answers[:, 1:3] = answers[:, :1]
     answers[: N // 2, 2] = -1
     crowd = Crowd.from_matrix(answers)
-    weight = annotation_weights(crowd, find_copies(crowd))
+    weight = annotation_weights(crowd, find_copies(crowd)[1])
     assert (weight[crowd.annotator > 2] == 1).all()
     np.testing.assert_allclose(np.bincount(crowd.item, weight * (crowd.annotator < 3)), 1, 1e-6)
 
@@ -49,14 +49,12 @@ def test_a_few_shared_items_prove_nothing():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_dependence_tells_misleading_items_from_independent_mistakes(seed):
+def test_gold_shows_who_errs_alike_without_calling_them_copies(seed):
     random = np.random.default_rng(seed)
-    truth = random.integers(3, size=N)
-    independent = answers_of(random, truth, np.linspace(0.6, 0.9, 20), 3)
-    lure = (truth + random.integers(1, 3, N))[:, None] % 3
-    misled = np.where(random.random((N, 20)) < random.beta(0.5, 1.5, (N, 1)), lure, truth[:, None])
-    low, high = (
-        measure_dependence(Crowd.from_matrix(thinned(random, answers, 6)))
-        for answers in (independent, misled)
-    )
-    assert low < 0.1 < 0.99 < high
+    truth = random.integers(4, size=N)
+    models = answers_of(random, answers_of(random, truth, [0.65], 4)[:, 0], [0.85] * 4, 4)
+    crowd = Crowd.from_matrix(np.c_[models, answers_of(random, truth, [0.85] * 3, 4)])
+    copies, alike = find_copies(crowd, np.where(np.arange(N) < 60, truth, -1))
+    weight = annotation_weights(crowd, alike)
+    assert copies.max() < 0.5 and not find_copies(crowd)[1].toarray().any()
+    assert weight[crowd.annotator < 4].max() < 0.6 < 0.8 < weight[crowd.annotator >= 4].mean()

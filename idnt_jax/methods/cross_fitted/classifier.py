@@ -1,15 +1,15 @@
-"""The cross-fitted recipe's classifiers: a member per fold, blind to that fold's labels."""
+"""The classifier: from beliefs to a log prior, by members that are blind to an item's own fold."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from idnt_jax.core.lrt import margin_test
 from idnt_jax.crowd import MISSING
-from idnt_jax.methods.cross_fitted.beliefs import Beliefs
+from idnt_jax.methods.calibration import fit_pool, pool
 from idnt_jax.methods.cross_fitted.discriminant import Discriminant
 from idnt_jax.methods.ensemble import Committee, Ensemble, log_probs, part
-from idnt_jax.methods.logspace import log_sum
+from idnt_jax.methods.logspace import lead, log_sum, normalise, spread_sample
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import DEFAULT_THRESHOLD
 from idnt_jax.methods.supervised import CrossEntropy
@@ -23,6 +23,9 @@ MAX_CHECKED = 4096
 #: Ω for the closing epochs. Much higher, a weak network sees only the items that it already knows;
 #: at 1, a strong one learns the wrong labels too.
 CLOSING_THRESHOLD = 4.0
+#: Standard deviations of the log vote shares. Up to the first, annotators' bias could explain the
+#: imbalance; from the second, it is taken to be real.
+EVEN_TO_UNEVEN = (0.25, 0.4)
 
 
 class Folds:
@@ -36,22 +39,24 @@ class Folds:
         self.held = [shuffled[self.fold[shuffled] == f] for f in range(self.fold.max() + 1)]
         self.labelled = (problem.crowd.labels_per_item > 0) | (problem.known != MISSING)
         self.committees: dict[str, Committee] = {}
+        #: Each committee's log h [N, K] out of fold, and the weights and offsets that pool them.
+        self.predictions: dict[str, np.ndarray] = {}
+        self.point = np.empty(0)
         self.discriminant = None
         vectors = problem.inputs.values.ndim == 2
         if self.choices.discriminant and problem.backbone is None and vectors:
             self.discriminant = Discriminant(problem.inputs, self.fold)
 
-    def refit_discriminant(self, beliefs: Beliefs) -> list[np.ndarray]:
-        if self.discriminant is None:
-            return []
-        committee, held_out = self.discriminant.fit(beliefs.posterior(), self.labelled)
-        self.committees["discriminant"] = committee
-        return [held_out]
-
-    def refit(self, beliefs: Beliefs, name: str, epochs: int) -> list[np.ndarray]:
-        """Train on the current posterior. Returns each committee's log h [N, K], out of fold."""
-        predictions = self.refit_discriminant(beliefs)
-        evidence = self.problem.with_gold(beliefs.evidence.copy())
+    def refit(self, number: int, log_prior: np.ndarray, evidence: np.ndarray) -> None:
+        """Train on the present posterior. Rounds before number 1 have the discriminant alone."""
+        posterior, choices = self._posterior(log_prior, evidence), self.choices
+        if self.discriminant:
+            fitted = self.discriminant.fit(posterior, self.labelled)
+            self.committees["discriminant"], self.predictions["discriminant"] = fitted
+        if number < 1:
+            return
+        name, evidence = f"round {number}", self.problem.with_gold(evidence.copy())
+        epochs = choices.round_epochs + (number > choices.rounds - choices.longer_rounds)
         net, inputs = self.problem.net, self.problem.inputs
 
         def validate(epoch: int, members: list[Variables]) -> list[float]:
@@ -69,15 +74,40 @@ class Folds:
             return prediction
 
         others = [self.fold != f for f in range(len(self.held))]
-        posterior = beliefs.posterior()
         # Mixup slows a convolutional network's rounds, which held-out items already stop in time.
         mixup = self.choices.mixup and not inputs.is_image
         self._train(name, posterior, posterior, others, mixup, epochs=epochs, validate=validate)
-        return [*predictions, self.trainer.remember(f"{name}, held out", held_out)]
+        self.predictions["network"] = self.trainer.remember(f"{name}, held out", held_out)
 
-    def train_on_accepted(self, beliefs: Beliefs) -> Ensemble:
+    def log_prior(self, evidence: np.ndarray, log_shares: np.ndarray) -> np.ndarray:
+        """The pool of the predictions that best explains the answers, moved to the class shares."""
+        crowd, opinions = self.problem.crowd, np.stack(list(self.predictions.values()))
+        if self.choices.even_classes:
+            # A classifier and a posterior that feed each other amplify any class that annotators
+            # favour, so a slight imbalance is not believed.
+            voted = np.bincount(crowd.label, 1 / crowd.labels_per_item[crowd.item], len(log_shares))
+            real = np.interp(np.log(voted + 1).std(ddof=1), EVEN_TO_UNEVEN, [0, 1])
+            log_shares = normalise(real * log_shares)
+        rows, count = spread_sample(*evidence.shape), len(opinions)
+        sample, evidence = opinions[:, rows], self.problem.with_gold(evidence.copy())[rows]
+        centre = np.append(np.full(count, 1 / count), log_shares)
+        spread = np.repeat([np.inf, 1], [count, len(log_shares)])
+        self.point = fit_pool(sample, evidence, centre, spread, limits=(0, 8))
+        for _ in range(15):
+            self.point[count:] += log_shares - np.log(
+                np.exp(pool(sample, self.point)).mean(0) + 1e-9
+            )
+        return pool(opinions, self.point)
+
+    def ensemble(self) -> Ensemble:
+        """For new items, which belong to no fold, every member speaks."""
+        weights = zip(self.committees.values(), self.point.tolist(), strict=False)
+        committees = [replace(committee, weight=weight) for committee, weight in weights]
+        return Ensemble(committees, self.point[len(committees) :])
+
+    def train_on_accepted(self, log_prior: np.ndarray, evidence: np.ndarray) -> Ensemble:
         """Go on with the accepted labels of every fold. The doubtful items stay out of sample."""
-        posterior, count = beliefs.posterior(), len(self.held)
+        posterior, count = self._posterior(log_prior, evidence), len(self.held)
         accepted, labels = _accepted(posterior, CLOSING_THRESHOLD), posterior.argmax(1)
         # A class with no accepted label would be forgotten, so it keeps all of its items.
         accepted |= (np.bincount(labels, accepted, posterior.shape[1]) == 0)[labels]
@@ -85,6 +115,9 @@ class Folds:
         mixup, epochs = self.choices.mixup, self.choices.final_epochs
         self._train("accepted", posterior, targets, [accepted] * count, mixup, epochs=epochs)
         return Ensemble([self.committees["network"]])
+
+    def _posterior(self, log_prior: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        return np.exp(np.maximum(normalise(self.problem.with_gold(log_prior + evidence)), -50))
 
     def _train(
         self,
@@ -116,5 +149,12 @@ class Folds:
         self.committees["network"] = Committee(problem.net, members)
 
 
+def explained_by(log_prior: np.ndarray) -> float:
+    """The share of the classes' variance that the prior claims to explain."""
+    prior = np.exp(log_prior[spread_sample(*log_prior.shape)])
+    shares = prior.mean(0)
+    return float(min(prior.var(0).sum() / max(1 - shares @ shares, 1e-6), 1))
+
+
 def _accepted(posterior: np.ndarray, threshold: float = DEFAULT_THRESHOLD) -> np.ndarray:
-    return np.array(margin_test(np.log(posterior), threshold).accepted)
+    return lead(np.log(posterior)) > np.log(threshold)  # type: ignore[no-any-return]
