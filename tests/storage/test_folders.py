@@ -1,9 +1,11 @@
 import errno
+import io
 import itertools
 import os
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -158,17 +160,23 @@ def test_writers_take_turns(tmp_path, in_place):
     assert not list(tmp_path.rglob(".*"))
 
 
-def test_a_writer_waits_for_another_process_until_that_is_killed(tmp_path, capsys):
+def test_a_writer_waits_for_another_process_until_that_is_killed(tmp_path, monkeypatch):
+    # Reading capsys empties it, which would lose what the other thread writes at that moment.
+    monkeypatch.setattr(sys, "stderr", said := io.StringIO())
     hold = "from idnt_jax.storage.folders import sole_writer\nwith sole_writer('run'): input('in')"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", hold], cwd=tmp_path, **pipes) as other:
         assert other.stdout.read(2) == b"in"
         with ThreadPoolExecutor(1) as pool:
             writing = pool.submit(write, tmp_path / "run", "new")
-            while "Waiting for another" not in capsys.readouterr().err:
-                assert not writing.done()
-            assert not (tmp_path / "run").exists()
-            other.kill()
+            try:
+                deadline = time.monotonic() + 60
+                while "Waiting for another" not in said.getvalue():
+                    assert not writing.done() and time.monotonic() < deadline
+                    time.sleep(0.01)
+                assert not (tmp_path / "run").exists()
+            finally:
+                other.kill()
     assert contents(tmp_path / "run") == {"new"}
     assert list(tmp_path.iterdir()) == [tmp_path / "run"]
 
