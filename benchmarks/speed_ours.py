@@ -20,8 +20,8 @@ from idnt_jax.datasets.simulate import simulate_annotators
 from idnt_jax.methods.defaults import MUON
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.paper.anchors import error_rate, select_anchors
+from idnt_jax.methods.paper.published import fit_as_published
 from idnt_jax.methods.paper.recipe import correction_stage
-from idnt_jax.methods.paper.transition_model import fit_transition_model
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import Settings, TransitionSettings
 from idnt_jax.methods.supervised import CrossEntropy, supervised_stage
@@ -99,7 +99,9 @@ def _mnist_problem(job: Job) -> Problem:
         values[: 3000 if job.quick else None] for values in (data.train_x, data.train_truth)
     )
     crowd = simulate_annotators(x, truth, 10, "low", workloads.ANNOTATORS).crowd
-    transition = TransitionSettings(1, 1, Optimizer("adam", 2e-4, weight_decay=0.0))
+    transition = TransitionSettings(
+        1, 1, Optimizer("adam", 2e-4, 0.0), frozen_trunk=False, width=64
+    )
     warm_up = 3 if job.quick else 1
     settings = Settings(SGD, warm_up + 1, warm_up, transition=transition)
     return Problem(crowd, Inputs.standardised(x), LeNet5(), settings)
@@ -117,9 +119,12 @@ def correction(job: Job) -> Timing:
     belief, choice = Ensemble.of(net, warmed).log_probs(inputs), problem.settings.transition
     classes = belief.argmax(1).astype(np.int32)
     anchors = rows[select_anchors(belief[rows], choice.anchor_threshold, choice.anchor_share)]
-    model = fit_transition_model(problem, trainer, warmed[0], anchors, classes)
-    likelihood = model.log_likelihood(crowd)
-    once = timed(lambda: model.log_likelihood(crowd))
+    given = problem, trainer, warmed[0], anchors, classes
+    _, likelihood = fit_as_published(*given)
+    del trainer.journal.finished[
+        "likelihood"
+    ]  # The stages are remembered, and only this is redone.
+    once = timed(lambda: fit_as_published(*given))
 
     stage = correction_stage(problem, warmed, likelihood, error_rate(crowd, anchors, classes))
     feeds, stage = stage.feed(0, warmed), replace(stage, validate=None)
@@ -141,7 +146,7 @@ def correction(job: Job) -> Timing:
             "answers": answers[rows],
             "threshold": float(feeds[0].log["threshold"]),
             "pair": [variables["params"]["net"] for variables in warmed],
-            "transition": model.variables["params"],
+            "transition": trainer.journal.finished["transition, pruned"][0]["params"],
         },
     )
 

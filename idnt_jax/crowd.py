@@ -32,6 +32,16 @@ class Origin(NamedTuple):
     kind: Kind
 
 
+class Grouping(NamedTuple):
+    """A field that sorts the items into a few kinds, such as topics or languages."""
+
+    #: The field's heading.
+    column: str
+    names: np.ndarray
+    #: Each item's place in `names`, or MISSING: int32 [N].
+    code: np.ndarray
+
+
 def places_on(scale: np.ndarray) -> np.ndarray:
     """Float32 that rises from 0, in units of the usual step between two ratings."""
     return ((scale - scale[0]) / np.median(np.diff(scale))).astype(np.float32)  # type: ignore[no-any-return]
@@ -96,6 +106,8 @@ class Crowd:
     sources: tuple[str, ...] = ()
     #: For an export, how the file held each of the `fields`. It is filled when they are first read.
     field_origins: Mapping[str, Origin] | None = None
+    #: The items' groups, if a run was given some.
+    by: Grouping | None = None
 
     @classmethod
     def from_codes(
@@ -144,6 +156,11 @@ class Crowd:
     def places(self) -> np.ndarray | None:
         return None if self.scale is None else places_on(self.scale)
 
+    @property
+    def group(self) -> np.ndarray:
+        """Each item's group [N], or MISSING."""
+        return np.full(self.n_items, MISSING, np.int32) if self.by is None else self.by.code
+
     @cached_property
     def labels_per_item(self) -> np.ndarray:
         return np.bincount(self.item, minlength=self.n_items)
@@ -170,6 +187,7 @@ class Crowd:
             label=self.label[index],
             items=self.items[rows],
             gold=None if self.gold is None else self.gold[rows],
+            by=self.by and self.by._replace(code=self.by.code[rows]),
             fields=None if self.fields is None else self.fields.iloc[rows].reset_index(drop=True),
         )
 

@@ -1,9 +1,11 @@
 """Small simulated problems for the tests."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from idnt_jax.crowd import Crowd
 
@@ -67,11 +69,32 @@ def ratings(n=600, annotators=12, per_item=3, seed=0):
 
 
 def answers_of(random, truth, accuracy, classes):
-    """Answers [N, R] of annotators with the given accuracies [R], who err evenly."""
-    shape = len(truth), len(accuracy)
+    """Answers [N, R] of annotators with the given accuracies, [R] or [N, R], who err evenly."""
+    shape = len(truth), np.shape(accuracy)[-1]
     wrong = (truth[:, None] + random.integers(1, classes, shape)) % classes
     return np.where(random.random(shape) < accuracy, truth[:, None], wrong)
 
 
 def thinned(random, answers, per_item):
     return np.where(random.random(answers.shape).argsort(1) < per_item, answers, -1)
+
+
+def item_dependent(kind, n, classes, per_item):
+    """Four annotators. The first features tell the class, and the next four decide their τ(x)."""
+    random, right = np.random.default_rng(0), np.eye(classes)
+    truth, x = random.integers(classes, size=n), random.normal(size=(n, classes + 8))
+    x[:, :classes] += 2 * right[truth]
+    style = x[:, classes : classes + 4]
+    if kind == "pulled":
+        pull = np.einsum("np,rlp->nrl", np.tanh(style), 1.3 * random.normal(size=(4, classes, 4)))
+        tau = softmax(pull[:, :, None] + 2.2 * right, -1)
+    else:
+        accuracy = {
+            "experts": np.where(style > 0, 0.95, 1 / classes),
+            "corners": np.where(style * np.roll(style, 1, 1) > 0, 0.95, 1 / classes),
+            "constant": np.linspace(0.6, 0.9, 4) + 0 * style,
+        }[kind][..., None, None]
+        tau = accuracy * right + (1 - accuracy) * (1 - right) / (classes - 1)
+    rows = tau[np.arange(n), :, truth]
+    answers = (np.log(rows) + random.gumbel(size=rows.shape)).argmax(2)
+    return SimpleNamespace(x=x, truth=truth, tau=tau, answers=thinned(random, answers, per_item))

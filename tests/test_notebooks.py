@@ -46,7 +46,7 @@ def count_figures(outputs):
     return sum("image/png" in output.get("data", {}) for output in outputs)
 
 
-@pytest.mark.parametrize("name", ["correct_your_crowd", "pure_functions", "transition_study"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb")))
 def test_notebooks_have_no_outputs_and_use_only_public_names(name):
     code = [cell for cell in read(name).cells if cell.cell_type == "code"]
     assert not any(cell.outputs or cell.execution_count for cell in code)
@@ -94,6 +94,17 @@ assert sparse["weights kept"] < dense["weights kept"]
 assert all(len(epochs[name]) == len(results[name].history) > 0 for name in variants)
 """
     assert count_figures(execute("transition_study", checks)) == 2
+
+
+@pytest.mark.slow
+def test_sampling_the_posterior(execute):
+    checks = """
+assert sensitivity[2] > 5 * sensitivity[:2].max()
+assert divergent.mean() < 0.1
+assert np.abs(draws["NUTS"].mean(0) - draws["Laplace"].mean(0)).mean() < 0.05
+assert 0.4 < np.median(draws["NUTS"].std(0) / draws["Laplace"].std(0)) < 2.5
+"""
+    assert count_figures(execute("posterior", checks, N_DRAWS=150)) == 1
 
 
 @pytest.mark.slow

@@ -36,6 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_item_flags(parser, required=False).add_argument(
         "--image-size", type=int, metavar="PIXELS", help="a multiple of 14; smaller is faster"
     )
+    parser.add_argument(
+        "--by",
+        metavar="COLUMN",
+        help="a field of the items, such as a topic or a language: learn who is good at which",
+    )
     add_judging_flags(parser)
     add_order_flags(parser)
     add_reading_flags(parser)
@@ -90,7 +95,7 @@ def _correct(args: argparse.Namespace, typed: Sequence[str]) -> None:
     from idnt_jax.storage.locations import locate
     from idnt_jax.training.hosts import is_first_host
 
-    names = ("features", "texts", "images", "encoder", *JUDGING)
+    names = ("features", "texts", "images", "encoder", "by", *JUDGING)
     choices: dict[str, Any] = {name: getattr(args, name) for name in names} | {"progress": True}
     choices["earlier"] = None if args.fresh else args.out
     out, unfinished = locate(args.out), unfinished_folder(args.out)

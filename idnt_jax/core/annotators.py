@@ -9,6 +9,7 @@ from typing import NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.special import logit
 
@@ -116,6 +117,15 @@ def pool_raters(counts: Counts, shares: Array, strengths: Strengths, scale: Arra
     seen = shares_of(table + prior * habits)
     tau, _ = jax.lax.fori_loop(0, 3, em_round, (seen + habits / 2, seen))
     return jnp.log(shares_of(table + strengths.confusion * tau))
+
+
+def tables_of(log_tau: Annotators | np.ndarray, annotators: np.ndarray) -> np.ndarray:
+    """log τ of the given annotators, [n, K, K], on the host."""
+    if not isinstance(log_tau, Annotators):
+        return log_tau[annotators]  # type: ignore[no-any-return]
+    right, wrong, shared, liking = log_tau
+    table = wrong[annotators, :, None] + shared + liking[annotators, None]
+    return np.where(np.eye(len(shared), dtype=bool), right[annotators, None], table)
 
 
 def log_likelihood(

@@ -16,12 +16,15 @@ from idnt_jax.core.priors import (
     spike_and_slab_log_density,
 )
 
+#: Of A and B, in the authors' code.
+REGRESSION_VARIANCE = 0.5
+
 
 def log_prior(
     network_weights: chex.ArrayTree,
     regression_weights: chex.ArrayTree,
     prior: SpikeAndSlab = DEFAULT_PRIOR,
-    regression_variance: ArrayLike = 0.5,
+    regression_variance: ArrayLike = REGRESSION_VARIANCE,
     spike: ArrayLike | AnnealedSpike = True,
 ) -> Array:
     """log π(θ) in equation (12), a scalar. Beside a mean loss, divide it by the number of anchors.
@@ -52,7 +55,7 @@ def log_posterior(
     network_weights: chex.ArrayTree,
     regression_weights: chex.ArrayTree,
     prior: SpikeAndSlab = DEFAULT_PRIOR,
-    regression_variance: ArrayLike = 0.5,
+    regression_variance: ArrayLike = REGRESSION_VARIANCE,
     spike: ArrayLike | AnnealedSpike = True,
 ) -> Annotated[Array, "[]"]:
     """Σᵢ log p(θ, i) + log π(θ), the objective of equation (12), a scalar.

@@ -87,18 +87,17 @@ def annotation_log_likelihood(
     psi2: Array,
     annotator: Array,
     label: Array,
-    intercepts: Array | float = 0.0,
 ) -> Array:
     """One column of equation (3) per annotation: log τ(x)[annotator, k, label] for each k, [M, K].
 
     Summed over an item's annotations, these are the likelihood terms of the test (10). Shapes are
     those of `answer_log_probs`. Normalising every row takes [M, K, K] of memory, so pass large
-    crowds in batches. `intercepts` [M, K, K] are added to the logits.
+    crowds in batches.
     """
     _check_annotations(annotator_weights, class_weights, psi1, psi2, annotator, label)
     annotator_effect = _effect(annotator_weights, annotator, psi1)
     class_effect = jnp.einsum("klq,mq->mkl", class_weights, psi2, precision="highest")
-    logits = annotator_effect[:, None] + class_effect + intercepts
+    logits = annotator_effect[:, None] + class_effect
     given = jnp.take_along_axis(logits, label[:, None, None], axis=2)[..., 0]
     return given - jax.nn.logsumexp(logits, axis=2)
 

@@ -18,9 +18,11 @@ NOISE_RATES = {
 }
 ERROR_SD = 0.1
 MAX_ERROR = 0.6
+KINDS = ("paper", "experts")
+EXPERT_ERROR = 0.05
 
 # Each quantity has its own random stream, so that any of them can be drawn again on demand.
-_ASSIGNMENT, _ERROR, _PROJECTION, _ANSWER = range(4)
+_ASSIGNMENT, _ERROR, _PROJECTION, _ANSWER, _FIELD = range(5)
 _VALUES_PER_BLOCK = 1 << 19
 
 
@@ -33,6 +35,7 @@ class _Annotators:
     n_classes: int
     rates: np.ndarray
     seed: int
+    experts: bool = False
 
     def stream(self, purpose: int, annotator: int = 0, true_class: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.seed, purpose, annotator, true_class])
@@ -63,9 +66,29 @@ class _Annotators:
         shares = np.exp(logits - logits.max(1, keepdims=True))
         return shares / shares.sum(1, keepdims=True)
 
+    def experts_errors(self, annotator: int) -> np.ndarray:
+        """q [N]: an expert's in the annotator's field, which is a half-space, and else a guess's.
+
+        The field holds the share of the items that gives the paper's annotator's mean error, but
+        never under a tenth of them.
+        """
+        direction = self.stream(_FIELD, annotator).standard_normal(self.x[0].size, np.float32)
+        blocks = np.array_split(self.x, self.x.size // _VALUES_PER_BLOCK + 1)
+        place = np.concatenate(
+            [own.reshape(len(own), len(direction)) @ direction for own in blocks]
+        )
+        guessing, wanted = 1 - 1 / self.n_classes, self.error_probabilities(annotator).mean()
+        outside = np.clip((wanted - EXPERT_ERROR) / (guessing - EXPERT_ERROR), 0, 0.9)
+        return np.where(place >= np.quantile(place, outside), EXPERT_ERROR, guessing).astype("f4")
+
     def true_rows(self, annotator: int, rows: np.ndarray) -> np.ndarray:
-        error = self.error_probabilities(annotator)[rows]
-        probabilities = error[:, None] * self.wrong_class_shares(annotator, rows)
+        if self.experts:
+            error = self.experts_errors(annotator)[rows]
+            shares = np.full((len(rows), self.n_classes), 1 / (self.n_classes - 1), np.float32)
+        else:
+            error = self.error_probabilities(annotator)[rows]
+            shares = self.wrong_class_shares(annotator, rows)
+        probabilities = error[:, None] * shares
         probabilities[np.arange(len(rows)), self.truth[rows]] = 1 - error
         return probabilities
 
@@ -97,12 +120,16 @@ def simulate_annotators(
     n_annotators: int = 5,
     labels_per_item: int = 1,
     seed: int = 0,
+    kind: str = "paper",
 ) -> Simulation:
     """Have `labels_per_item` different annotators, chosen uniformly, label each item.
 
     `x` is used unscaled. On 0-255 images that makes an annotator's wrong answer to an item nearly
     deterministic, as in the paper. `noise` is "low", "mid" or "high": about 19%, 37% or 51% of
     the answers are then wrong.
+
+    With `kind="experts"`, each annotator is instead 95% right on the items to one side of a random
+    hyperplane, and guesses at the others. The noise level sets the size of that field.
 
     Returns:
         The `crowd`; each annotator's nominal error rate, `rates` [R]; and
@@ -117,10 +144,12 @@ def simulate_annotators(
     """
     x, truth = np.asarray(x), np.asarray(truth)
     _check_arguments(x, truth, n_classes, noise, n_annotators, labels_per_item, seed)
+    if kind not in KINDS:
+        raise InputError(f"The kind of annotator is one of {', '.join(KINDS)}, not {kind!r}.")
     levels = np.array(NOISE_RATES[noise])
     # Evenly spaced quantiles keep the five rates' proportions as closely as R allows.
     rates = levels[(2 * np.arange(n_annotators) + 1) * len(levels) // (2 * n_annotators)]
-    model = _Annotators(x, truth, n_classes, rates, seed)
+    model = _Annotators(x, truth, n_classes, rates, seed, kind == "experts")
 
     chosen = _choose_distinct(model.stream(_ASSIGNMENT), len(x), n_annotators, labels_per_item)
     annotator = chosen.ravel()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from idnt_jax.crowd import Crowd
+from idnt_jax.crowd import MISSING, Crowd
 
 INTERVAL = 0.95
 #: The probabilities' own error in an accuracy, for each unit of mean p(1 − p). Set on real crowds.
@@ -40,6 +41,17 @@ class AnnotatorScores:
     shift: np.ndarray | None = None
 
 
+class GroupScores(NamedTuple):
+    """An entry for each annotator and each group in which they labelled something."""
+
+    annotator: np.ndarray
+    group: np.ndarray
+    n_annotations: np.ndarray
+    accuracy: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
 def _expected_right(crowd: Crowd, log_posterior: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each annotator's accuracy, effective sample size, and that size less the model's error.
 
@@ -66,6 +78,40 @@ def _jeffreys(accuracy: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, ...]:
     return tuple(betaincinv(*shape, (1 + side * INTERVAL) / 2) for side in (-1, 1))
 
 
+def _with_interval(
+    crowd: Crowd, log_posterior: np.ndarray, undiscounted: np.ndarray | None
+) -> tuple[np.ndarray, ...]:
+    """Each annotator's accuracy, its lower and upper end, and their effective sample size."""
+    accuracy, n_effective, size = _expected_right(crowd, log_posterior)
+    low, high = _jeffreys(accuracy, size)
+    if undiscounted is not None:
+        accuracy, n_effective, _ = _expected_right(crowd, undiscounted)
+    return accuracy, np.minimum(low, accuracy), np.maximum(high, accuracy), n_effective
+
+
+def score_by_group(
+    crowd: Crowd, log_posterior: np.ndarray, undiscounted: np.ndarray | None = None
+) -> GroupScores:
+    """Score an annotator's work in each group as if it were an annotator's of its own."""
+    assert crowd.by is not None
+    group, width = crowd.by.code[crowd.item], len(crowd.by.names)
+    grouped = group != MISSING
+    pairs, pair, n = np.unique(
+        crowd.annotator[grouped] * np.int64(width) + group[grouped],
+        return_inverse=True,
+        return_counts=True,
+    )
+    parts = replace(
+        crowd,
+        item=crowd.item[grouped],
+        annotator=pair,
+        label=crowd.label[grouped],
+        annotators=pairs,
+    )
+    accuracy, low, high, _ = _with_interval(parts, log_posterior, undiscounted)
+    return GroupScores(pairs // width, pairs % width, n, accuracy, low, high)
+
+
 def score_annotators(
     crowd: Crowd, log_posterior: np.ndarray, undiscounted: np.ndarray | None = None
 ) -> AnnotatorScores:
@@ -79,12 +125,11 @@ def score_annotators(
         return np.bincount(crowd.annotator, values, crowd.n_annotators)
 
     n = np.bincount(crowd.annotator, minlength=crowd.n_annotators)
-    accuracy, n_effective, size = _expected_right(crowd, log_posterior)
-    low, high = _jeffreys(accuracy, size)
-    if undiscounted is not None:
-        log_posterior = undiscounted
-        accuracy, n_effective, _ = _expected_right(crowd, undiscounted)
-    low, high, divisor = np.minimum(low, accuracy), np.maximum(high, accuracy), np.maximum(n, 1)
+    accuracy, low, high, n_effective = _with_interval(crowd, log_posterior, undiscounted)
+    log_posterior, divisor = (
+        log_posterior if undiscounted is None else undiscounted,
+        np.maximum(n, 1),
+    )
 
     posterior = np.exp(log_posterior)
     chance = total(posterior.mean(0, dtype=float)[crowd.label]) / divisor

@@ -13,14 +13,21 @@ import numpy as np
 
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.findings.agreement import krippendorff_alpha
-from idnt_jax.findings.annotators import AnnotatorScores, score_annotators
+from idnt_jax.findings.annotators import (
+    AnnotatorScores,
+    GroupScores,
+    score_annotators,
+    score_by_group,
+)
 from idnt_jax.findings.audit import draw_audit
 from idnt_jax.findings.classes import ClassScores, score_classes
 from idnt_jax.findings.confusion import Confusions, count_confusions
 from idnt_jax.findings.guarantee import Guarantee
 from idnt_jax.findings.orders import Orders, plan_orders
 from idnt_jax.findings.review import ReviewQueue, rank_for_review
+from idnt_jax.findings.specialists import Specialist, Specialities
 from idnt_jax.methods.logspace import RULED_OUT, clamp_to_gold
+from idnt_jax.methods.transition.aptitude import Aptitude
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -72,6 +79,8 @@ class Findings:
     capacity: int | None = None
     #: How far each two annotators are copies [R, R], where the method has measured that.
     copies: sparse.csr_array | None = None
+    #: Who is good at which item, where the method has found that the item matters.
+    aptitude: Aptitude | None = None
 
     def given(self, gold: np.ndarray) -> Findings:
         """With these classes [N] in the place of the model's, by a margin that clears Ω."""
@@ -182,6 +191,20 @@ class Findings:
         return score_annotators(self.crowd, self.log_posterior, self.undiscounted)
 
     @cached_property
+    def group_scores(self) -> GroupScores | None:
+        return self.crowd.by and score_by_group(self.crowd, self.log_posterior, self.undiscounted)
+
+    @cached_property
+    def specialities(self) -> Specialities | None:
+        return self.aptitude and Specialities(self.crowd, self.aptitude)
+
+    @cached_property
+    def specialists(self) -> list[Specialist]:
+        """The annotators whose accuracy depends on the item. The audit's items stay unseen."""
+        own = self.specialities
+        return own.specialists(self.log_posterior, self.audit) if own else []
+
+    @cached_property
     def copiers(self) -> list[np.ndarray]:
         """The groups of annotators who hand in the same answers, the largest first."""
         from scipy.sparse.csgraph import connected_components
@@ -208,6 +231,7 @@ class Findings:
             self.confusions,
             self.annotator_scores,
             skip=self.is_gold,
+            specialities=self.specialities,
         )
 
     @cached_property

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from idnt_jax.findings.review import CONTENDERS, AnswerModel
-from idnt_jax.findings.skill import estimate_skill
+from idnt_jax.findings.review import CONTENDERS, SHORTLIST, AnswerModel
+from idnt_jax.findings.skill import LIMITS, estimate_skill
 
 if TYPE_CHECKING:
     from idnt_jax.findings.findings import Findings
@@ -105,7 +105,6 @@ def _best_first(
     """
     crowd, scores = findings.crowd, findings.annotator_scores
     skill = estimate_skill(crowd, findings.gold, scores)
-    evidence = _evidence(skill, crowd.n_classes)
     usual = _evidence(np.average(skill[1], weights=scores.n_annotations), crowd.n_classes)
     roots = np.sqrt(AnswerModel(findings.confusions, scores).pooled)
 
@@ -124,16 +123,23 @@ def _best_first(
     chances = np.exp(findings.top_log_posterior[:, :CONTENDERS].clip(-80), dtype=float)
     bought: dict[int, list[int]] = {}
 
+    def skill_at(item: int, annotators: list[int]) -> np.ndarray:
+        if (specialities := findings.specialities) is None:
+            return skill[:, annotators]
+        advantage = specialities.advantage(np.array(item), np.array(annotators))
+        return (skill[:, annotators] + advantage / (1 - 1 / crowd.n_classes)).clip(*LIMITS)  # type: ignore[no-any-return]
+
     def best_for(item: int) -> tuple[int, float, float] | None:
         given = crowd.annotator[crowd.offsets[item] : crowd.offsets[item + 1]]
         ordered, before = bought.get(item, []), len(set(team[given].tolist()))
         asked = set(team[given.tolist() + ordered].tolist())
         free = (r for r in staff if team[r] not in asked and (not offer or offer(item, r)))
-        if (annotator := next(free, None)) is None:
+        if not (shortlist := list(islice(free, SHORTLIST if findings.specialities else 1))):
             return None
+        annotator = shortlist[skill_at(item, shortlist)[0].argmax()]
         first, *rivals = classes[item].tolist()
         echo = 1 + ECHO * (before + np.arange(len(ordered) + 1))
-        adds = evidence[:, [*ordered, annotator]] / echo
+        adds = _evidence(skill_at(item, [*ordered, annotator]), crowd.n_classes) / echo
         adds[0] /= 1 + PILING * np.arange(len(ordered) + 1)
         held = np.stack([adds[:, :-1].sum(1), adds.sum(1)])[..., None]
         now, then = expected_gain(chances[item], held * [ease(first, rival) for rival in rivals])

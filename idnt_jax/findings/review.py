@@ -9,6 +9,7 @@ import numpy as np
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.findings.annotators import AnnotatorScores
 from idnt_jax.findings.confusion import Confusions
+from idnt_jax.findings.specialists import Specialities
 
 #: The weight, in labels, of what is assumed about an annotator before their own labels are seen.
 PRIOR_LABELS = 10.0
@@ -87,11 +88,28 @@ def information_gain(log_posterior: np.ndarray, answers: np.ndarray) -> np.ndarr
     return np.maximum(np.einsum("bt,bta->b", posterior, surprise), 0)
 
 
+def _raised(answers: np.ndarray, advantage: np.ndarray, n_classes: int) -> np.ndarray:
+    """P(answer | class) [B, T, T], with `advantage` [B] added to the chance of the right one."""
+    right = answers.diagonal(0, 1, 2)[..., None]
+    raised = (right + advantage[:, None, None]).clip(
+        np.minimum(right, 1 / n_classes), right.clip(0.99)
+    )
+    return np.where(
+        np.eye(answers.shape[1], dtype=bool), raised, answers * (1 - raised) / (1 - right)
+    )
+
+
 class _Recruiter:
     """Finds, for an item, the best annotator who is not flagged and has not labelled it."""
 
-    def __init__(self, crowd: Crowd, model: AnswerModel, scores: AnnotatorScores) -> None:
-        self.crowd, self.model = crowd, model
+    def __init__(
+        self,
+        crowd: Crowd,
+        model: AnswerModel,
+        scores: AnnotatorScores,
+        specialities: Specialities | None,
+    ) -> None:
+        self.crowd, self.model, self.specialities = crowd, model, specialities
         eligible = np.flatnonzero(~scores.no_better_than_chance & (scores.n_annotations > 0))
         self.best_first = eligible[np.argsort(model.relative_error[eligible], kind="stable")]
         self.rank = np.full(crowd.n_annotators, np.iinfo(np.int32).max, np.int32)
@@ -104,6 +122,9 @@ class _Recruiter:
         n_classes = self.crowd.n_classes
         pairs, pair = np.unique(top_two.astype(np.int64) @ [n_classes, 1], return_inverse=True)
         merit = self.model.separation(shortlist, *np.divmod(pairs[:, None], n_classes))[pair]
+        if self.specialities:  # On both classes, what the right answer gains the wrong ones lose.
+            advantage = self.specialities.advantage(items[:, None], shortlist)
+            merit += 2 * n_classes / (n_classes - 1) * advantage
 
         place, index = self.crowd.annotations_of(items)
         rank = self.rank[self.crowd.annotator[index]]
@@ -132,10 +153,11 @@ def rank_for_review(
     confusions: Confusions,
     scores: AnnotatorScores,
     skip: np.ndarray,
+    specialities: Specialities | None = None,
 ) -> ReviewQueue:
     """Rank every item not in `skip` [N] by the gain from asking its best remaining annotator."""
     model = AnswerModel(confusions, scores)
-    recruiter = _Recruiter(crowd, model, scores)
+    recruiter = _Recruiter(crowd, model, scores, specialities)
     items = np.flatnonzero(~skip)
     annotator, gain = np.empty(len(items), np.int32), np.empty(len(items))
     for start in range(0, len(items), ITEMS_PER_BLOCK):
@@ -145,6 +167,9 @@ def rank_for_review(
         answers = model.probability(
             annotator[block, None, None], classes[:, :, None], classes[:, None, :]
         )
+        if specialities:
+            advantage = specialities.advantage(items[block], annotator[block])
+            answers = _raised(answers, advantage * (annotator[block] != MISSING), crowd.n_classes)
         gain[block] = information_gain(top_log_posterior[items[block], :CONTENDERS], answers)
     # Below this the gain is rounding error, and the margin still orders the items.
     gain[gain < 1e-9] = 0

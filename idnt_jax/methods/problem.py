@@ -16,7 +16,6 @@ from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.methods.copies import find_copies
 from idnt_jax.methods.ensemble import Ensemble
-from idnt_jax.methods.item_effects import ItemEffects
 from idnt_jax.methods.logspace import clamp_to_gold
 from idnt_jax.methods.settings import Settings
 from idnt_jax.nets.classifier import Classifier
@@ -27,13 +26,15 @@ from idnt_jax.training.stage import Stage
 if TYPE_CHECKING:
     from idnt_jax.methods.cross_fitted.discount import Discount
     from idnt_jax.methods.cross_fitted.record import Record
+    from idnt_jax.methods.transition.aptitude import Aptitude
+    from idnt_jax.methods.transition.model import TransitionModel
 
 #: (items [n], an annotator for each [n]) -> log τ [n, K, K], by true class and then answer.
 LogTransition = Callable[[np.ndarray, np.ndarray], np.ndarray]
 #: (items, the labels accepted for them) -> figures for the history.
 Observer = Callable[[np.ndarray, np.ndarray], dict[str, float]]
 
-#: Features, and instance terms, are used only if they add this much held-out log-likelihood.
+#: Features are used only if they add this much held-out log-likelihood.
 MIN_GAIN = 5.0
 
 
@@ -170,8 +171,9 @@ class Fit:
     undiscounted: np.ndarray | None = None
     discount: Discount | None = None
     log_tau: Annotators | np.ndarray | None = None
-    #: τ(x) for new items, where it depends on the item.
-    effects: ItemEffects | None = None
+    #: τ(x) in a form that outlives the fit, and what it says of these items.
+    transition: TransitionModel | None = None
+    aptitude: Aptitude | None = None
     #: The weights [N, K] with which the items enter the annotators' record.
     belief: np.ndarray | None = None
     #: The first of `Problem.copies`, if the method needed them.

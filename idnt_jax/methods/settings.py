@@ -13,14 +13,15 @@ DEFAULT_THRESHOLD = 20.0
 
 @dataclass(frozen=True)
 class TransitionSettings:
-    """Steps 2 to 4 of Algorithm 1, and its threshold."""
+    """The transition model of both methods, and Algorithm 1's anchors and threshold."""
 
-    map_epochs: int = 20
-    tuning_epochs: int = 10
-    optimizer: AnyOptimizer = field(default_factory=lambda: Optimizer(weight_decay=0.0))
-    #: Fit only ψ's own layers, on the warmed trunk's output, which is then computed once.
-    frozen_trunk: bool = False
-    width: int = 64
+    map_epochs: int = 12
+    tuning_epochs: int = 6
+    optimizer: AnyOptimizer = field(default_factory=lambda: Optimizer("adam", 0.06, 0.0, True))
+    #: ψ reads the input and the warmed trunk's output. False is equation (3) as published, in
+    #: which the trunk trains.
+    frozen_trunk: bool = True
+    width: int = 16
     anchor_threshold: float = 0.7
     #: Each class also keeps this share, the most confident, of the items predicted as it.
     anchor_share: float = 1 / 3
@@ -30,12 +31,14 @@ class TransitionSettings:
     #: r₀ and r₁ of the threshold's schedule.
     threshold_start: float = 10.0
     threshold_end: float = 100.0
-    #: Fit the spike's width to each layer, so that it prunes. False is the prior as published.
+    #: Fit the prior's widths to the weights, so that it prunes. False is the prior as published.
     anneal: bool = True
     #: Prune the MAP epoch that best explains the validation anchors' answers, not the last.
     best_epoch: bool = False
     #: 0 is Algorithm 1 as published. Otherwise its form for short runs refits τ this many times.
     rounds: int = 0
+    #: The ablation: one confusion matrix for each annotator, whatever the item.
+    constant: bool = False
 
 
 @dataclass(frozen=True)
@@ -112,5 +115,4 @@ class Settings:
     def for_size(cls, n_items: int) -> Settings:
         """The defaults, with fewer epochs once an epoch is many steps."""
         epochs = max(10, min(100, 2_000_000 // n_items))
-        stages = TransitionSettings(max(epochs // 5, 5), max(epochs // 10, 2))
-        return cls(epochs=epochs, warm_up_epochs=max(epochs // 5, 3), transition=stages)
+        return cls(epochs=epochs, warm_up_epochs=max(epochs // 5, 3))

@@ -1,24 +1,46 @@
-"""The networks ψ₁ and ψ₂ of the transition model (3), on any backbone."""
+"""What the transition model sees of an item."""
 
 import flax.linen as nn
 import jax
-import numpy as np
+import jax.numpy as jnp
 
+from idnt_jax.core.counts import matmul
 from idnt_jax.nets.classifier import features_of
 
-#: `coarsened` averages images down to about this many pixels a side.
-IMAGE_SIDE = 14
+#: As for any input, so that one wild item cannot swamp ψ.
+CLIP = 6.0
+#: A view averages images down to between one and two times this many pixels a side.
+IMAGE_SIDE = 32
 
 
-def coarsened(x: jax.Array) -> jax.Array:
-    """Inputs for a network with no trunk: images shrunk, and values damped by their number."""
-    if x.ndim == 4 and (side := min(x.shape[1:3]) // IMAGE_SIDE) > 1:
-        x = nn.avg_pool(x, (side, side), (side, side))
-    return x / np.sqrt(np.sqrt(x[0].size))  # type: ignore[no-any-return]
+def coarsened(x: jax.Array, side: int = IMAGE_SIDE) -> jax.Array:
+    """The items as vectors [B, D]."""
+    if x.ndim == 4 and (step := min(x.shape[1:3]) // side) > 1:
+        x = nn.avg_pool(x, (step, step), (step, step))
+    return x.reshape(len(x), -1)
+
+
+class View(nn.Module):
+    """A fixed map from the classifier's inputs to ψ's, [B, Q].
+
+    The parameters "input" and "features" each hold a `mean` and the `axes` on which that part is
+    projected. Without either, the view is the trunk's features as they are.
+    """
+
+    trunk: nn.Module | None = None
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        parts, params = {"input": coarsened(x)}, self.variables.get("params", {})
+        if self.trunk is not None:
+            parts["features"] = features_of(self.trunk, x, False)
+        if "input" not in params:
+            return parts["features"]
+        views = [matmul(own - params[n]["mean"], params[n]["axes"]) for n, own in parts.items()]
+        return jnp.concatenate(views, axis=1).clip(-CLIP, CLIP)
 
 
 class TransitionNetwork(nn.Module):
-    """A shared trunk, then a dense layer each. Without a trunk, x is taken to be its output."""
+    """ψ₁ and ψ₂ as published: a shared trunk, then a dense layer each."""
 
     trunk: nn.Module | None
     width: int

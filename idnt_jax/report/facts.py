@@ -62,6 +62,8 @@ def facts(findings: Findings) -> dict[str, Any]:
         "no_better_than_chance": crowd.annotators[flagged].tolist(),
         "n_annotations_by_flagged": scores.n_annotations[flagged].sum(),
         "copiers": [crowd.annotators[group].tolist() for group in findings.copiers],
+        "by": crowd.by and crowd.by.column,
+        "depend_on_the_item": [crowd.annotators[own.annotator] for own in findings.specialists],
         "commonest_confusions": commonest_mistakes(findings, 5),
         "budget": findings.budget,
         "capacity": findings.capacity,
@@ -110,6 +112,11 @@ def plain_words(findings: Findings) -> list[str]:
             )
     if known["copiers"]:
         sentences.append(_copiers(known))
+    if names := known["depend_on_the_item"]:
+        sentences.append(
+            f"{counted(len(names), 'annotator does', 'annotators do')} much better on some kinds "
+            f"of item than on others ({_some(names)}). The labels and review.csv allow for it."
+        )
     if findings.orders is not None:
         sentences.append(_purchases(findings.orders, known))
     return sentences

@@ -32,6 +32,8 @@ N_LARGE_IMAGES, LARGE_IMAGE_SIZE = 100, 768
 MAX_IMAGES = 750
 MAX_FIELDS = 12
 CANDIDATES = 4
+#: So many of the annotators whose accuracy depends on the item are shown with examples.
+MAX_SPECIALISTS = 40
 
 
 def listing(findings: Findings) -> dict[str, Any]:
@@ -99,6 +101,10 @@ def _most_useful_first(findings: Findings, doubtful: np.ndarray) -> np.ndarray:
     groups = (
         findings.audit,
         doubtful[:FIRST_IN_QUEUE],
+        *(
+            np.append(own.best_items, own.worst_items)
+            for own in findings.specialists[:MAX_SPECIALISTS]
+        ),
         surest_changes[:FIRST_IN_QUEUE],
         doubtful[:MAX_QUEUE],
         np.flatnonzero(findings.settled_decisions != MISSING),

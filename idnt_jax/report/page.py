@@ -28,6 +28,7 @@ MAX_CLASSES = 16
 MAX_CLASSES_PER_ANNOTATOR = 12
 MAX_CLASS_ROWS = 300
 MAX_COPIES = 5
+MAX_GROUP_ROWS = 20
 THRESHOLDS = (1, 3, 20, 100, 1000)
 BOUNDS = {
     "upper": "Accepted and wrong, at most",
@@ -71,6 +72,7 @@ def render_page(
             _annotator_row(findings, annotator) | {"leaning": leanings[annotator]}
             for annotator in charts.annotators_to_show(findings, MAX_ANNOTATOR_ROWS)
         ],
+        max_group_rows=MAX_GROUP_ROWS,
         interval=INTERVAL,
         min_labels_to_flag=MIN_LABELS_TO_FLAG,
         mistakes=commonest_mistakes(findings, 8),
@@ -151,7 +153,23 @@ def _annotator_row(findings: Findings, annotator: int) -> dict[str, Any]:
         "copies": list(findings.copies_of.get(annotator, ())),
         "mistake": None if mistake is None else crowd.classes[list(mistake)].tolist(),
         "matrix": _matrix(findings, matrix),
+        "speciality": next(
+            (own for own in findings.specialists if own.annotator == annotator), None
+        ),
+        "groups": _group_rows(findings, annotator),
     }
+
+
+def _group_rows(findings: Findings, annotator: int) -> list[tuple[Any, ...]]:
+    """Name, labels, accuracy and interval, best first, of the groups where they did most work."""
+    if (by := findings.crowd.by) is None or (scores := findings.group_scores) is None:
+        return []
+    own = np.flatnonzero(scores.annotator == annotator)
+    own = own[np.argsort(-scores.n_annotations[own], kind="stable")[:MAX_GROUP_ROWS]]
+    own = own[np.argsort(-scores.accuracy[own], kind="stable")]
+    return list(
+        zip(by.names[scores.group[own]], *(column[own] for column in scores[2:]), strict=True)
+    )
 
 
 def _overlap(crowd: Crowd, own: np.ndarray, other: int) -> tuple[Any, int, int]:

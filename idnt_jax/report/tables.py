@@ -62,6 +62,23 @@ def annotators_table(findings: Findings) -> pd.DataFrame:
     )
 
 
+def annotators_by_group_table(findings: Findings) -> pd.DataFrame:
+    """A row for every annotator and every group in which they labelled something."""
+    crowd, scores = findings.crowd, findings.group_scores
+    if crowd.by is None or scores is None:
+        raise InputError("This run has no groups. Fit it with by=.")
+    return pd.DataFrame(
+        {
+            "annotator": crowd.annotators[scores.annotator],
+            "group": crowd.by.names[scores.group],
+            "n_annotations": scores.n_annotations,
+            "accuracy": scores.accuracy,
+            "accuracy_low": scores.low,
+            "accuracy_high": scores.high,
+        }
+    )
+
+
 def review_table(findings: Findings) -> pd.DataFrame:
     """Every item without a gold label, the one that gains most from one more label first."""
     crowd, queue = findings.crowd, findings.review

@@ -97,15 +97,23 @@ def _for_features(name: str, dataset: str) -> Preset:
     if name in ("pretrained", "best"):
         raise InputError(f"The {name} preset is for images, and {dataset} comes as features.")
     settings = Settings(Optimizer("adam", 5e-4), epochs=100, warm_up_epochs=20)
+    if name == "paper":
+        transition = replace(_PUBLISHED, optimizer=Optimizer(weight_decay=0.0), best_epoch=False)
+        settings = replace(settings, transition=transition)
     if name == "smoke":
         settings = replace(settings, epochs=20, warm_up_epochs=10)
     return Preset(None, settings)
 
 
-#: On a frozen trunk an epoch takes a moment, so the stages keep a useful length.
-_FROZEN = TransitionSettings(map_epochs=10, tuning_epochs=5, frozen_trunk=True)
-#: The trunk starts warm, and the paper's nominal 1e-3 would undo that.
-_GENTLE = Optimizer("adam", 2e-4, weight_decay=0.0)
+#: Equation (3). The trunk starts warm, and the paper's nominal rate of 1e-3 would undo that.
+_PUBLISHED = TransitionSettings(
+    map_epochs=20,
+    tuning_epochs=10,
+    optimizer=Optimizer("adam", 2e-4, weight_decay=0.0),
+    frozen_trunk=False,
+    width=64,
+    best_epoch=True,
+)
 
 
 def _folds(
@@ -127,11 +135,11 @@ def _mnist() -> dict[str, Preset]:
         Optimizer("sgd", 0.01, drop_epoch=40),
         epochs=80,
         warm_up_epochs=20,
-        transition=TransitionSettings(10, 10, _GENTLE, best_epoch=True),
+        transition=replace(_PUBLISHED, map_epochs=10),
         cross_fitting=_folds(quick, 5, 10, 30),
     )
-    cpu = Settings(quick, 12, 4, transition=_FROZEN, cross_fitting=_folds(quick, 4, 3, 4))
-    best = replace(paper, optimizer=quick)
+    cpu = Settings(quick, 12, 4, cross_fitting=_folds(quick, 4, 3, 4))
+    best = replace(paper, optimizer=quick, transition=TransitionSettings())
     return {
         name: Preset(LeNet5(), s) for name, s in {"paper": paper, "cpu": cpu, "best": best}.items()
     }
@@ -146,10 +154,15 @@ def _cifar(hundred: bool) -> dict[str, Preset]:
         epochs=150 if hundred else 120,
         warm_up_epochs=30,
         augment=True,
-        transition=replace(TransitionSettings(20, 10, _GENTLE, best_epoch=True), **schedule),  # type: ignore[arg-type]
+        transition=replace(_PUBLISHED, **schedule),  # type: ignore[arg-type]
         cross_fitting=_folds(Optimizer("adam", 1e-3), 4, 20, 40),
     )
-    best = replace(paper, optimizer=quick, cross_fitting=_folds(quick, 4, 30, 100, mixup=True))
+    best = replace(
+        paper,
+        optimizer=quick,
+        transition=TransitionSettings(**schedule),  # type: ignore[arg-type]
+        cross_fitting=_folds(quick, 4, 30, 100, mixup=True),
+    )
     return {
         "paper": Preset(resnet, paper),
         "cpu": Preset(FastNet(), fast_settings(50_000)),

@@ -7,12 +7,15 @@ import numpy as np
 
 from idnt_jax.core.distances import transition_error
 from idnt_jax.findings.findings import Findings
+from idnt_jax.methods.logspace import spread_sample
 from idnt_jax.methods.problem import Fit
 from idnt_jax.reproduction.preparation import Prepared
 from idnt_jax.training.inputs import Inputs
 
 #: The transition error is averaged over as many validation items as this many cells of τ allow.
 TRANSITION_CELLS = 20_000_000
+#: The annotators' mean matrices are taken over about this many pairs of an item and an annotator.
+MEAN_CELLS = 300_000
 
 
 def calibration_error(confidence: np.ndarray, correct: np.ndarray, bins: int = 15) -> float:
@@ -38,16 +41,37 @@ def score(prepared: Prepared, fit: Fit, findings: Findings) -> dict[str, Any]:
         "calibration_error": calibration_error(findings.confidence, correct),
         "transition_error": float(np.mean(errors)) if errors else None,
         "transition_error_by_annotator": errors,
+        "constant_transition_error": _constant_error(prepared),
     }
+
+
+def _scored_rows(prepared: Prepared) -> np.ndarray:
+    crowd = prepared.problem.crowd
+    size = max(TRANSITION_CELLS // (crowd.n_annotators * crowd.n_classes**2), 200)
+    return prepared.problem.validation_rows[:size]
+
+
+def _constant_error(prepared: Prepared) -> float | None:
+    """The yardstick: the transition error of each annotator's mean true matrix."""
+    if prepared.simulation is None:
+        return None
+    crowd, truth, rows = prepared.problem.crowd, prepared.data.train_truth, _scored_rows(prepared)
+    # The mean is over other items too, or a class with few scored items would flatter it.
+    wide = np.union1d(rows, spread_sample(len(truth), crowd.n_annotators, MEAN_CELLS))
+    errors = []
+    for annotator in range(crowd.n_annotators):
+        true, sums = prepared.simulation.true_rows(annotator, wide), np.zeros([crowd.n_classes] * 2)
+        np.add.at(sums, truth[wide], true)
+        mean = sums[truth[rows]] / sums[truth[rows]].sum(1, keepdims=True)
+        errors.append(transition_error(jnp.asarray(mean), jnp.asarray(true[np.isin(wide, rows)])))
+    return float(np.mean(errors))
 
 
 def _transition_errors(prepared: Prepared, fit: Fit) -> list[float] | None:
     """Each annotator's error in the true class's row of τ, as in section 5 of the paper."""
     if prepared.simulation is None or fit.log_transition is None:
         return None
-    crowd = prepared.problem.crowd
-    size = max(TRANSITION_CELLS // (crowd.n_annotators * crowd.n_classes**2), 200)
-    rows = prepared.problem.validation_rows[:size]
+    crowd, rows = prepared.problem.crowd, _scored_rows(prepared)
     truth, errors = prepared.data.train_truth[rows], []
     for annotator in range(crowd.n_annotators):
         tables = fit.log_transition(rows, np.full(len(rows), annotator))

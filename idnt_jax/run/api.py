@@ -15,6 +15,7 @@ from idnt_jax.methods.defaults import default_settings
 from idnt_jax.methods.registry import Method, find_method
 from idnt_jax.nets.adapters import as_backbone
 from idnt_jax.readers.annotations import read_annotations
+from idnt_jax.readers.grouping import with_groups
 from idnt_jax.run.decision import Decision, check_acceptance, check_budget
 from idnt_jax.run.fingerprint import fingerprint, given_settings
 from idnt_jax.run.items import ItemSource, gather
@@ -54,6 +55,7 @@ def fit(
     budget: int | None = None,
     capacity: int | None = None,
     earlier: Location | None = None,
+    by: Any = None,
 ) -> Result:
     """Correct a crowd's labels and, given features, train a classifier.
 
@@ -82,6 +84,8 @@ def fit(
         budget: Plan to buy this many more labels. See `Result.orders`.
         capacity: The most of those to ask of one annotator.
         earlier: A saved run whose gold labels and decisions carry over, if there is one there.
+        by: A field of the items, such as a topic: a column's name, or a Series or dict by item.
+            The model then learns who is good at which. See `Result.annotators_by_group`.
 
     Example:
         >>> epochs = []
@@ -106,7 +110,7 @@ def fit(
     crowd, items, given = gather(crowd, source, gold, ordered, decisions)
     check_crowd(crowd, source.kind is not None)
     ledger, notes = carried(crowd, items.texts, given, ledger_in(earlier, crowd.question))
-    crowd = ledger.with_its_classes(crowd)
+    crowd = with_groups(ledger.with_its_classes(crowd), by, (texts, features))
     gold, decisions = ledger.codes(crowd)
     rules = name, threshold, target_precision, name == "idnt-cf"
     decision = Decision.plan(crowd, gold, *rules, decisions, seed, ledger.cohort_of(crowd))

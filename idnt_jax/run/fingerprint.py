@@ -47,6 +47,7 @@ def fingerprint(problem: Problem) -> dict[str, Any]:
         "backbone": problem.backbone and type(problem.backbone).__qualname__,
         "backbone_fields": backbone_fields(problem.backbone),
         "ratings": None if crowd.scale is None else crowd.scale.tolist(),
+        "groups": crowd.by and checksum(crowd.by.code),
         "seed": problem.seed,
     }
 

@@ -129,6 +129,8 @@ class _Draft:
         kinds = [] if is_resting else [*RESULTS, *FORMS]
         if findings.budget is None:
             kinds = [kind for kind in kinds if kind not in ("orders", "forecast")]
+        if findings.crowd.by is None:
+            kinds = [kind for kind in kinds if kind != "annotators_by_group"]
         if not is_resting:
             from idnt_jax.report.page import render_page
 

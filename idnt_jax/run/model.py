@@ -19,11 +19,14 @@ from idnt_jax.methods.cross_fitted.discount import Discount
 from idnt_jax.methods.cross_fitted.recipe import concluded
 from idnt_jax.methods.cross_fitted.record import Batch, Record
 from idnt_jax.methods.ensemble import Ensemble
-from idnt_jax.methods.item_effects import ItemEffects
+from idnt_jax.methods.grouping import within_groups
 from idnt_jax.methods.logspace import RULED_OUT, normalise
 from idnt_jax.methods.problem import Fit, Problem
+from idnt_jax.methods.transition.batch import terms_for_batch
+from idnt_jax.methods.transition.model import TransitionModel
 from idnt_jax.readers.labels import match_classes
 from idnt_jax.readers.new_classes import with_classes
+from idnt_jax.run.old_transitions import ItemEffects
 from idnt_jax.training.inputs import Inputs, Scaler
 from idnt_jax.training.loop import Trainer
 from idnt_jax.wording import counted
@@ -70,12 +73,14 @@ class Model:
     predictor: Predictor | None
     #: The classes' values, if they are ratings.
     scale: np.ndarray | None
-    #: None if τ is the same for all items.
-    effects: ItemEffects | None
-    #: Whether `effects` or `log_tau` give the τ that the method itself used.
+    #: τ(x). None if `log_tau` is all that the run kept.
+    transition: TransitionModel | ItemEffects | None
+    #: Whether `transition` or `log_tau` give the τ that the method itself used.
     keeps_transition: bool
     #: The annotations of the fit and of every batch since.
     record: Record
+    #: The heading of the field that grouped the fit's items.
+    by: str | None = None
 
     def required_predictor(self) -> Predictor:
         if self.predictor is None:
@@ -149,14 +154,16 @@ class Model:
             clue = np.where(log_probs == RULED_OUT, np.float32(0), log_probs - self.log_shares)
             explained = explained_by(log_probs)
         state = model.update(model.init(), MAX_STEPS, clue, explained, held_out=True)
-        fit = concluded(
-            model, state, normalise(clue + state.log_shares), self.discount, self.dependence
-        )
+        log_h = within_groups(problem, normalise(clue + state.log_shares), state.evidence)
+        tau = self.transition if isinstance(self.transition, TransitionModel) else None
+        terms, aptitude = terms_for_batch(tau, model, state, log_h)
+        state = state._replace(evidence=terms.mixed(state.evidence))
+        fit = concluded(model, state, log_h, self.discount, 0.0, self.dependence)
         batch = Batch.of(crowd, model.counted_under(state.belief), fitted)
         return replace(
             fit,
-            log_transition=None,
             copies=problem.copies[0][own][:, own],
+            aptitude=aptitude and aptitude.of_annotators(own),
             record=record.plus(batch),
             notes=_notes_on(n_repeats, fitted and problem.features is not None),
         )

@@ -9,7 +9,7 @@ import numpy as np
 from etils import epath
 
 from idnt_jax.core.annotators import Annotators
-from idnt_jax.crowd import Crowd
+from idnt_jax.crowd import Crowd, Grouping
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.guarantee import Guarantee
@@ -17,10 +17,13 @@ from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.cross_fitted.discount import Discount
 from idnt_jax.methods.cross_fitted.record import Batch, Record
 from idnt_jax.methods.ensemble import Committee, Ensemble
-from idnt_jax.methods.item_effects import ItemEffects, Member
+from idnt_jax.methods.transition.aptitude import Aptitude
+from idnt_jax.methods.transition.model import Anchors, TransitionModel
+from idnt_jax.methods.transition.viewing import Viewer
 from idnt_jax.run import networks
 from idnt_jax.run.export_fields import with_saved_fields
 from idnt_jax.run.model import Model, Predictor
+from idnt_jax.run.old_transitions import ItemEffects, Member
 from idnt_jax.run.question_folders import find_questions, root_of
 from idnt_jax.storage.archive import read_archive, write_archive
 from idnt_jax.storage.folders import made_whole
@@ -45,12 +48,13 @@ def find_model(run: Location) -> epath.Path:
 
 
 def write_model(folder: Path, model: Model) -> None:
-    log_tau, (annotators, batches) = model.log_tau, model.record
+    (annotators, batches), tau = model.record, model.transition
+    shape = model.predictor.item_shape if model.predictor else ()
     content = {
         "classes": model.classes,
         "annotators": model.annotators,
         "fitted_classes": model.fitted_classes,
-        "log_tau": log_tau._asdict() if isinstance(log_tau, Annotators) else log_tau,
+        "log_tau": _outline_matrices(model.log_tau),
         "scale": model.scale,
         "log_shares": model.log_shares,
         "dependence": model.dependence,
@@ -58,7 +62,9 @@ def write_model(folder: Path, model: Model) -> None:
         "reweighing": model.reweighing and model.reweighing._asdict(),
         "calibrated": model.calibrated,
         "predictor": model.predictor and _outline_predictor(model.predictor),
-        "effects": model.effects and _outline_effects(model.effects, model.required_predictor()),
+        "effects": _outline_effects(tau, shape) if isinstance(tau, ItemEffects) else None,
+        "transition": _outline_transition(tau, shape) if isinstance(tau, TransitionModel) else None,
+        "by": model.by,
         "keeps_transition": model.keeps_transition,
         "record": {"annotators": annotators, "batches": [batch._asdict() for batch in batches]},
     }
@@ -74,22 +80,26 @@ def read_model(
         from idnt_jax.run.old_formats import brought_up_to_date
 
         saved = brought_up_to_date(saved, findings)
-    log_tau = saved["log_tau"]
+    predictor = saved["predictor"] and _build_predictor(saved["predictor"], backbone)
+    transition = saved["effects"] and _build_effects(saved["effects"], backbone)
+    if saved.get("transition"):
+        transition = _build_transition(saved["transition"], backbone, predictor)
     return Model(
         _names(saved["classes"]),
         _names(saved["annotators"]),
         saved["fitted_classes"],
-        Annotators(**log_tau) if isinstance(log_tau, dict) else log_tau,
+        _build_matrices(saved["log_tau"]),
         saved["log_shares"],
         saved["dependence"],
         Discount(**saved["discount"]),
         saved["reweighing"] and Reweighing(**saved["reweighing"]),
         saved["calibrated"],
-        saved["predictor"] and _build_predictor(saved["predictor"], backbone),
+        predictor,
         saved["scale"],
-        saved["effects"] and _build_effects(saved["effects"], backbone),
+        transition,
         saved["keeps_transition"],
         _build_record(saved["record"]),
+        saved.get("by"),
     )
 
 
@@ -136,9 +146,44 @@ def _build_predictor(saved: dict[str, Any], backbone: nn.Module | None) -> Predi
     )
 
 
-def _outline_effects(effects: ItemEffects, predictor: Predictor) -> dict[str, Any]:
+def _outline_matrices(matrices: Annotators | np.ndarray) -> Any:
+    return matrices._asdict() if isinstance(matrices, Annotators) else matrices
+
+
+def _build_matrices(saved: Any) -> Annotators | np.ndarray:
+    return Annotators(**saved) if isinstance(saved, dict) else saved  # type: ignore[no-any-return]
+
+
+def _outline_transition(model: TransitionModel, item_shape: tuple[int, ...]) -> dict[str, Any]:
     return {
-        "net": networks.describe(effects.net, effects.members[0].variables, predictor.item_shape),
+        "params": model.params | {"matrices": _outline_matrices(model.params["matrices"])},
+        "variances": model.variances,
+        "chances": model.chances,
+        "anchors": model.data and model.data._asdict(),
+        "view": model.viewer and networks.describe(*model.viewer, item_shape),
+        "view_variables": model.viewer and model.viewer.variables,
+        "groups": model.groups,
+    }
+
+
+def _build_transition(
+    saved: dict[str, Any], backbone: nn.Module | None, predictor: Predictor | None
+) -> TransitionModel:
+    view, groups = saved["view"], saved["groups"]
+    return TransitionModel(
+        saved["params"] | {"matrices": _build_matrices(saved["params"]["matrices"])},
+        saved["variances"],
+        saved["chances"],
+        saved["anchors"] and Anchors(**saved["anchors"]),
+        view and Viewer(networks.rebuild(view, backbone), saved["view_variables"]),
+        predictor.scaler if predictor else None,
+        None if groups is None else _names(groups),
+    )
+
+
+def _outline_effects(effects: ItemEffects, item_shape: tuple[int, ...]) -> dict[str, Any]:
+    return {
+        "net": networks.describe(effects.net, effects.members[0].variables, item_shape),
         "members": [member._asdict() for member in effects.members],
         "base": effects.base,
         "weight": effects.weight,
@@ -166,6 +211,8 @@ def write_findings(folder: Path, findings: Findings, details: dict[str, Any]) ->
         "guarantee": findings.guarantee and asdict(findings.guarantee),
         "images": [str(path) for path in findings.images] if findings.images else None,
         "details": details,
+        "by": crowd.by and crowd.by._asdict(),
+        "aptitude": findings.aptitude and findings.aptitude._asdict(),
     }
     write_archive(folder, "findings", content, owner="model")
 
@@ -173,7 +220,10 @@ def write_findings(folder: Path, findings: Findings, details: dict[str, Any]) ->
 def read_findings(folder: epath.Path) -> tuple[Findings, dict[str, Any]]:
     saved = read_archive(folder, "findings", owner="model")
     parts = saved["crowd"] | {name: _names(saved["crowd"][name]) for name in _CROWD_NAMES}
+    if by := saved.get("by"):
+        parts["by"] = Grouping(**by | {"names": _names(by["names"])})
     findings = Findings(
+        aptitude=saved.get("aptitude") and Aptitude(**saved["aptitude"]),
         crowd=with_saved_fields(folder, Crowd(**parts | {"notes": tuple(parts["notes"])})),
         threshold=saved["threshold"] or np.inf,
         history=tuple(saved["history"]),

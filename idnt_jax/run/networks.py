@@ -24,7 +24,8 @@ BUILT_IN = {
     "resnet": "idnt_jax.nets.resnet:ResNet",
     "annotator_heads": "idnt_jax.nets.annotator_heads:AnnotatorHeads",
     "transition": "idnt_jax.nets.transition:TransitionNetwork",
-    "psi": "idnt_jax.methods.item_effects:Psi",
+    "psi": "idnt_jax.run.old_transitions:Psi",
+    "view": "idnt_jax.nets.transition:View",
 }
 _NAMES = {path: name for name, path in BUILT_IN.items()}
 EXPORT_BATCH = 128
@@ -77,7 +78,7 @@ def describe(net: nn.Module, variables: Variables, item_shape: tuple[int, ...]) 
         example = jax.ShapeDtypeStruct((EXPORT_BATCH, *item_shape), jnp.float32)
         with single_precision():
             program = jax.export.export(forward, platforms=("cpu", "cuda", "tpu"))(leaves, example)
-        description["program"] = np.frombuffer(program.serialize(), np.uint8)
+        description["program"] = np.frombuffer(program.serialize(vjp_order=1), np.uint8)
     return description  # type: ignore[no-any-return]
 
 

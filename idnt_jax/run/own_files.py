@@ -27,7 +27,7 @@ REPORT = "report.html"
 #: The checksums of the tables as they were written, and of the inputs of every round.
 MANIFEST = "idnt-files.json"
 #: Programs read these by name, so a changed one is set aside and the name stays the run's.
-RESULTS = ("labels", "probabilities", "annotators")
+RESULTS = ("labels", "probabilities", "annotators", "annotators_by_group")
 #: People fill these in, so a changed one stays where it is and the new one goes beside it.
 FORMS = ("review", "audit", "classes", "orders", "forecast")
 _TABLE = re.compile(rf"({'|'.join(RESULTS + FORMS)})(-\d+)?\.csv")

@@ -69,6 +69,7 @@ def solve(
         texts=task.items.texts,
         images=task.items.images,
         copies=fit.copies,
+        aptitude=fit.aptitude and fit.aptitude.taken(back),
     )
     findings = replace(findings, bounds=model_bounds(problem.crowd, fit, findings.threshold))
     model = (
@@ -97,6 +98,9 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         # Any method's run corrects a batch as the default does, but is not calibrated like it.
         model = CrowdModel.of(problem)
         log_tau, belief = model.update(posterior, 1).log_tau, model.counted_under(posterior)
+    if (transition := fit.transition) and transition.data:
+        data = transition.data._replace(rows=task.order[transition.data.rows])
+        transition = replace(transition, data=data)
     return Model(
         crowd.classes,
         crowd.annotators,
@@ -109,9 +113,10 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         reweighing is not None,
         predictor,
         crowd.scale,
-        fit.effects,
-        fit.effects is not None or fit.log_tau is not None,
+        transition,
+        transition is not None,
         Record(crowd.annotators, (Batch.of(problem.crowd, belief, fitted=True),)),
+        crowd.by.column if crowd.by else None,
     )
 
 

@@ -14,8 +14,11 @@ from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import UNEVEN_CLASSES, cautions
+from idnt_jax.methods.transition.model import TransitionModel
 from idnt_jax.readers.annotations import read_annotations
+from idnt_jax.readers.grouping import with_groups
 from idnt_jax.report import facts, tables
+from idnt_jax.run.classifier import OpenClassifier
 from idnt_jax.run.decision import Decision, check_acceptance, check_budget
 from idnt_jax.run.folder import save_one, summary_of
 from idnt_jax.run.items import ItemSource, gather
@@ -26,9 +29,10 @@ from idnt_jax.run.prediction import classify, predictions_table
 from idnt_jax.run.settled.files import ledger_in
 from idnt_jax.run.settled.handing_on import carried
 from idnt_jax.run.solution import Solution
-from idnt_jax.run.transitions import answers_by_item, transitions
+from idnt_jax.run.transitions import answers_by_item, opened, transitions
 from idnt_jax.storage.locations import Location
 from idnt_jax.training.hosts import is_first_host
+from idnt_jax.wording import shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -72,6 +76,17 @@ class Result:
     def annotators(self) -> pd.DataFrame:
         """A row for every annotator: accuracy with an interval, commonest confusion, and a flag."""
         return tables.annotators_table(self._findings)
+
+    @cached_property
+    def annotators_by_group(self) -> pd.DataFrame:
+        """With `by`, a row for every annotator and group: their accuracy there, with an interval.
+
+        Example:
+            >>> topics = {item: "odd" if item % 2 else "even" for item in range(90)}
+            >>> idnt.fit(crowd, by=topics).annotators_by_group["group"][:2].tolist()
+            ['even', 'odd']
+        """
+        return tables.annotators_by_group_table(self._findings)
 
     @cached_property
     def review(self) -> pd.DataFrame:
@@ -209,6 +224,8 @@ class Result:
         features: Annotated[Any, "[n, ...]"] = None,
         *,
         annotators: Any = None,
+        by: Any = None,
+        draws: int | None = None,
         texts: Any = None,
         images: Any = None,
         encoder: Any = None,
@@ -218,6 +235,8 @@ class Result:
         Annotators are in the order of `self.annotators`, or of the ids in `annotators`, and classes
         in that of `self.classes`. Where τ is the same for all items, the items may be left out,
         and n is then 1. A run that keeps no τ(x) gives plain confusion matrices, with a warning.
+        `by` names the items' group, or each one's. With `draws`, that many are drawn from the
+        posterior, as [draws, n, R, K, K].
 
         Raises:
             InputError: The array would take more than half of the machine's memory.
@@ -225,9 +244,36 @@ class Result:
         Example:
             >>> result.transition(x[:4], annotators=[0, 2]).shape
             (4, 2, 3, 3)
+            >>> result.transition(x[:4], draws=10).shape
+            (10, 4, 5, 3, 3)
         """
         source = ItemSource(features, texts, images, encoder)
-        return transitions(self._model, self._findings, source, annotators)
+        return transitions(self._model, self._findings, source, annotators, by, draws)
+
+    @property
+    def transition_model(self) -> TransitionModel:
+        """τ(x) for JAX: `params`, `apply`, `log_posterior`, `inclusion` and `anchors`.
+
+        Example:
+            >>> tau = result.transition_model
+            >>> jax.jit(tau.apply)(tau.params, x[:4]).shape
+            (4, 5, 3, 3)
+            >>> jax.grad(tau.log_posterior)(tau.params)["matrices"].shape
+            (5, 3, 3)
+        """
+        return opened(self._model, self._findings)
+
+    @property
+    def classifier(self) -> OpenClassifier:
+        """The classifier for JAX: `params` and `apply`.
+
+        Example:
+            >>> h = result.classifier
+            >>> jax.grad(lambda x: h.apply(h.params, x)[0, 0])(x[:1]).shape
+            (1, 3)
+        """
+        self._model.required_predictor()
+        return OpenClassifier(self._model)
 
     def correct(
         self,
@@ -246,11 +292,13 @@ class Result:
         capacity: int | None = None,
         earlier: Location | None = None,
         fresh: bool = False,
+        by: Any = None,
     ) -> Result:
         """Correct a new batch of annotations without retraining. New annotators are welcome.
 
         The result carries the annotators' records forward, so use it for the batch after. This
-        run's gold labels and decisions carry over too, unless `fresh`.
+        run's gold labels and decisions carry over too, unless `fresh`. `by` is this run's
+        field again, if the batch has it.
 
         Example:
             >>> answers = np.array([[0, 0, 1, -1, 0], [2, 2, -1, 2, 2]])
@@ -275,7 +323,14 @@ class Result:
             threshold = before.threshold
             if before.guarantee:
                 notes.append("The saved threshold is used, but its guarantee does not carry over.")
-        crowd = ledger.with_its_classes(crowd)
+        crowd = with_groups(ledger.with_its_classes(crowd), by, (texts, features))
+        if by is None and (grouped := model.by):
+            try:
+                crowd = with_groups(crowd, grouped, (texts, features))
+            except InputError:
+                notes.append(
+                    f"This batch has no field {shown(grouped)}, so its items have no groups."
+                )
         model = model.widened(crowd)
         (gold, decisions), seed = ledger.codes(crowd), before.seed
         rules = "", threshold, target_precision, True

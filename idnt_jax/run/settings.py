@@ -11,6 +11,9 @@ import optax
 from idnt_jax.errors import InputError
 from idnt_jax.methods import settings as complete
 from idnt_jax.methods.changes import changed, flattened
+from idnt_jax.training.stage import Optimizer
+
+_WITH_TRUNK = complete.TransitionSettings(20, 10, Optimizer(weight_decay=0.0), False, 64)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -28,7 +31,7 @@ class Settings:
         batch_size: The items in a step, over all devices.
         augment: Crop and flip images at random.
         validation_fraction: The share of the labelled items that is held out to choose an epoch.
-        transition: The group for `idnt`'s transition network, with its `prior` and `optimizer`.
+        transition: The group for the transition model, with its `prior` and `optimizer`.
         cross_fitting: The group for `idnt-cf`'s folds and rounds.
         baselines: The group for the comparison methods' own settings.
         shift: The most pixels by which `augment` moves an image.
@@ -85,6 +88,8 @@ def completed(
     """The defaults with the user's changes, and with what follows from those for the method."""
     if method == "idnt-cf":
         changes = _inherited(changes) | dict(changes)
+    transition = _suited(defaults.transition, changes, method)
+    defaults = replace(defaults, transition=transition)
     settings = changed(defaults, changes)
     if "epochs" in changes and "warm_up_epochs" not in changes:
         longest = max(settings.epochs // 2, 1)
@@ -94,6 +99,21 @@ def completed(
     if method == "idnt-cf" and "epochs" in changes:
         settings = replace(settings, cross_fitting=_shared_out(settings, changes))
     return settings
+
+
+def _suited(
+    defaults: complete.TransitionSettings, changes: Mapping[str, Any], method: str
+) -> complete.TransitionSettings:
+    """A trunk that trains needs a far gentler rate than new layers do, and a wider ψ."""
+    frozen, rounds = (
+        changes.get(f"transition.{name}", getattr(defaults, name))
+        for name in ("frozen_trunk", "rounds")
+    )
+    if (trains := not (frozen or rounds or method == "idnt-cf")) != defaults.frozen_trunk:
+        return defaults
+    usual = _WITH_TRUNK if trains else complete.TransitionSettings()
+    names = "map_epochs", "tuning_epochs", "optimizer", "width", "anneal", "frozen_trunk"
+    return replace(defaults, **{name: getattr(usual, name) for name in names})
 
 
 def _inherited(changes: Mapping[str, Any]) -> dict[str, Any]:

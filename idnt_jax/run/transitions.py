@@ -1,5 +1,6 @@
 """A saved model's τ(x) for the items and annotators that a user names."""
 
+import numbers
 import os
 import warnings
 from collections.abc import Iterable
@@ -9,12 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
-from idnt_jax.methods.cross_fitted.crowd_model import tables_of
+from idnt_jax.methods.transition.model import TransitionModel
+from idnt_jax.methods.transition.terms import unpadded
 from idnt_jax.run.items import ItemSource
 from idnt_jax.run.model import Model
+from idnt_jax.run.old_transitions import ItemEffects
 from idnt_jax.run.prediction import read_inputs
 from idnt_jax.training.inputs import Inputs
 from idnt_jax.wording import counted, examples, shown
@@ -25,13 +30,15 @@ MEMORY_SHARE = 0.5
 MAX_DRAWN = 600
 
 
-def transitions(model: Model, findings: Findings, source: ItemSource, names: Any) -> np.ndarray:
-    """τ(x) [n, R, K, K], or [1, R, K, K] if no items are given and τ is the same for all."""
+def transitions(
+    model: Model, findings: Findings, source: ItemSource, names: Any, by: Any, draws: int | None
+) -> np.ndarray:
+    """τ(x) [n, R, K, K], or [draws, n, R, K, K]. If no items are given, n is 1."""
     annotators = _codes(model, findings.crowd.annotators if names is None else names)
-    if source.kind is None and model.effects is not None:
-        raise InputError("This run's τ depends on the item. Give features, texts or images.")
+    if draws is not None and (not isinstance(draws, numbers.Integral) or draws < 1):
+        raise InputError(f"draws is a whole number from 1 up, not {draws!r}.")
     inputs = None if source.kind is None else read_inputs(model, source)[1]
-    return _tau(model, findings, inputs, annotators)
+    return _tau(model, findings, inputs, annotators, by, draws)
 
 
 def answers_by_item(
@@ -47,13 +54,13 @@ def answers_by_item(
     return classes, _tau(model, findings, inputs, annotators)[np.arange(len(rows)), 0, classes]
 
 
-def _tau(
-    model: Model, findings: Findings, inputs: Inputs | None, annotators: np.ndarray
-) -> np.ndarray:
-    n_items = 1 if inputs is None else len(inputs)
-    _check_room(n_items, len(annotators), len(model.classes))
-    if model.effects is not None and inputs is not None:
-        return _widened(model.effects.transitions(inputs, annotators), model)
+def opened(model: Model, findings: Findings, stacklevel: int = 3) -> TransitionModel:
+    """The run's τ(x), or else the matrices that stand in for it."""
+    if isinstance(model.transition, ItemEffects):
+        raise InputError(
+            "An earlier release saved this run's τ(x), and did not keep what its posterior needs. "
+            "`transition(x)` still gives it. For more, fit the run again."
+        )
     if not model.keeps_transition:
         cause = f"The method {findings.method} keeps no τ(x)"
         if findings.method in ("idnt", "idnt-cf"):
@@ -61,10 +68,53 @@ def _tau(
         warnings.warn(
             f"{cause}. This is each annotator's confusion matrix under the run's labels, the same "
             "for every item.",
-            stacklevel=4,
+            stacklevel=stacklevel,
         )
-    plain = np.exp(tables_of(model.log_tau, annotators)).astype(np.float32)
-    return np.repeat(_widened(plain[None], model), n_items, axis=0)
+    matrices = unpadded(model.log_tau, len(model.annotators))
+    return model.transition or TransitionModel({"matrices": matrices})
+
+
+def _tau(
+    model: Model,
+    findings: Findings,
+    inputs: Inputs | None,
+    annotators: np.ndarray,
+    by: Any = None,
+    draws: int | None = None,
+) -> np.ndarray:
+    by = None if by is None else np.atleast_1d(np.asarray(by, object))
+    n_items = len(inputs) if inputs is not None else 1 if by is None else len(by)
+    _check_room(n_items * (draws or 1), len(annotators), len(model.classes))
+    own = model.transition
+    if inputs is None and (isinstance(own, ItemEffects) or (own and own.viewer)):
+        raise InputError("This run's τ depends on the item. Give features, texts or images.")
+    if isinstance(own, ItemEffects) and inputs is not None and draws is None:
+        return _widened(own.transitions(inputs, annotators), model)
+    tau, group = opened(model, findings, 5), _groups(findings, by, n_items)
+    group = tau.codes_of(findings.crowd.by and findings.crowd.by._replace(code=group), n_items)
+    seen = tau.viewer(inputs) if tau.viewer and inputs is not None else np.zeros((n_items, 1), "f4")
+    everyone = np.broadcast_to(annotators, (n_items, len(annotators)))
+    tables = np.empty((draws or 1, *everyone.shape, *[len(model.classes)] * 2), np.float32)
+    for number, params in enumerate(tau.draws(draws, findings.seed) if draws else [tau.params]):
+        tables[number] = _widened(np.exp(tau.log_tables(seen, group, everyone, params)), model)
+    return tables if draws else tables[0]
+
+
+def _groups(findings: Findings, by: np.ndarray | None, n_items: int) -> np.ndarray:
+    """The codes [n] of the groups that `by` names, for all the items or for each."""
+    if by is None:
+        return np.full(n_items, MISSING, np.int32)
+    if findings.crowd.by is None:
+        raise InputError("This run has no groups. Fit it with by=.")
+    if by.shape not in ((1,), (n_items,)):
+        raise InputError(f"by names one group, or one for each of the {n_items:,} items.")
+    names = findings.crowd.by.names
+    codes = pd.Index(names).get_indexer(pd.Index(by).map(str))
+    if len(unknown := by[(codes == MISSING) & ~pd.isna(by)]):
+        raise InputError(
+            f"There is no group {shown(str(unknown[0]))}. Choose from {examples(names)}."
+        )
+    return np.broadcast_to(codes.astype(np.int32), n_items)
 
 
 def _widened(tau: np.ndarray, model: Model) -> np.ndarray:
@@ -98,7 +148,7 @@ def _check_room(n_items: int, n_annotators: int, n_classes: int) -> None:
         raise InputError(
             f"τ(x) for {counted(n_items, 'item')}, {counted(n_annotators, 'annotator')} and "
             f"{n_classes:,} classes takes {size / 1e9:,.1f} GB, too much of this machine's "
-            f"{memory / 1e9:,.1f} GB. Ask for fewer items at a time, or name some annotators."
+            f"{memory / 1e9:,.1f} GB. Ask for fewer items or draws, or name some annotators."
         )
 
 

@@ -58,7 +58,7 @@ def cut(
             inputs.positions(items[own]).astype(np.int32) if resident else inputs.read(items[own]),
             weight[own].astype(np.float32),
             {name: values[items[own]] for name, values in feed.targets.items()},
-            _annotations(feed.crowd, items, weight, own),
+            _annotations(feed, items, weight, own),
         )
         yield jax.tree.map(lambda array: _pad_steps(array, steps), chunk), used
 
@@ -92,9 +92,9 @@ def _pad_steps(array: np.ndarray, steps: int) -> np.ndarray:
     return padded
 
 
-def _annotations(crowd: Crowd | None, items: np.ndarray, real: np.ndarray, own: slice) -> Any:
+def _annotations(feed: Feed, items: np.ndarray, real: np.ndarray, own: slice) -> Any:
     """Flat lists for each device's batch, so one much-labelled item pads no other item."""
-    if crowd is None:
+    if (crowd := feed.crowd) is None:
         return None
     counts = (crowd.labels_per_item[items] * real).sum(-1)
     # Powers of two, from a full batch of average items upwards, keep compilations few.
@@ -112,7 +112,8 @@ def _annotations(crowd: Crowd | None, items: np.ndarray, real: np.ndarray, own: 
         return table.reshape(*items.shape[:2], capacity)
 
     codes = (row, crowd.annotator[index], crowd.label[index])
-    return Annotations(*(spread(c, np.int32) for c in codes), weight=spread(1, np.float32))  # type: ignore[misc]
+    weight = 1 if feed.annotation_weights is None else feed.annotation_weights[index]
+    return Annotations(*(spread(c, np.int32) for c in codes), weight=spread(weight, np.float32))  # type: ignore[misc]
 
 
 def prefetched(source: Iterable[T]) -> Iterator[T]:

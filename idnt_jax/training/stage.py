@@ -69,6 +69,8 @@ class Feed:
     context: Any = None
     #: Figures for the history, averaged over the learners.
     log: dict[str, float] = field(default_factory=dict)
+    #: The weight of each of the crowd's annotations [M], if not 1.
+    annotation_weights: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,15 @@ import jax
 import numpy as np
 import pytest
 
-from idnt_jax.core.annotators import Strengths, log_likelihood, pool_annotators, pool_raters
+from idnt_jax.core.annotators import (
+    Strengths,
+    log_likelihood,
+    pool_annotators,
+    pool_raters,
+    tables_of,
+)
 from idnt_jax.core.counts import expected_counts
-from idnt_jax.core.two_part import two_part_log_probs
 from idnt_jax.crowd import Crowd
-from idnt_jax.methods.cross_fitted.crowd_model import tables_of
 from tests.crowds import blobs, ratings
 
 both_regimes = pytest.mark.parametrize("with_cells", [True, False])
@@ -99,13 +103,3 @@ def test_whoever_saw_one_class_is_taken_to_be_as_good_on_the_others():
     counts = count(Crowd.from_matrix(answers), belief)
     credited, plain = (np.exp(log_transitions(counts, None, 0, credit)) for credit in (1.0, 0.0))
     assert credited[1, 0] == pytest.approx(0.1 / 3, abs=0.02) and plain[1, 0] > 0.2
-
-
-def test_the_two_part_link_moves_only_the_wrong_answers():
-    random = np.random.default_rng(0)
-    base, effects = random.dirichlet(np.ones(4), (2, 4)), random.normal(size=(2, 4, 4))
-    weights = base * np.exp(effects) * (1 - np.eye(4))
-    right = base * np.eye(4)
-    expected = right + (1 - right.sum(2, keepdims=True)) * weights / weights.sum(2, keepdims=True)
-    found = np.exp(two_part_log_probs(np.log(base), effects))
-    np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -93,3 +93,22 @@ def test_bad_arguments_are_refused(change, message):
     x, truth = images(20)
     with pytest.raises(InputError, match=message):
         simulate_annotators(**{"x": x, "truth": truth, "n_classes": 4, "noise": "low"} | change)
+
+
+@pytest.mark.parametrize(("noise", "wrong"), [("low", 0.194), ("high", 0.506)])
+def test_experts_know_one_side_of_a_hyperplane_and_guess_on_the_other(noise, wrong):
+    from sklearn.svm import LinearSVC
+
+    random = np.random.default_rng(0)
+    x, truth, rows = random.normal(size=(4000, 3)), random.integers(5, size=4000), np.arange(4000)
+    simulation = simulate_annotators(x, truth, 5, noise, labels_per_item=5, kind="experts")
+    true = np.stack([simulation.true_rows(r, rows) for r in range(5)], 1)
+    np.testing.assert_allclose(true.sum(2), 1, atol=1e-6)
+    right, was_right = true[rows, :, truth], simulation.crowd.label.reshape(-1, 5) == truth[:, None]
+    assert set(right.astype(float).round(4).ravel()) == {0.2, 0.95}
+    assert 1 - was_right.mean() == pytest.approx(wrong, abs=0.015)
+    assert was_right[right > 0.5].mean() == pytest.approx(0.95, abs=0.01)
+    assert LinearSVC(C=100).fit(x, right[:, 2] > 0.5).score(x, right[:, 2] > 0.5) > 0.99
+    assert (right[:, 2] != right[:, 3]).mean() > 0.05
+    with pytest.raises(InputError, match="paper, experts"):
+        simulate_annotators(x, truth, 5, noise, kind="expert")

@@ -110,7 +110,7 @@ def test_its_posterior_and_transitions_are_finite_distributions(name):
     tables = fit.log_transition(crowd.item, crowd.annotator)
     np.testing.assert_allclose(np.exp(tables).sum(2), np.ones((len(tables), 3)), atol=1e-5)
     assert np.exp(tables).mean(0).argmax(1).tolist() == [0, 1, 2]
-    if fit.log_prior is not None and name != "idnt-cf":  # which tempers the product
+    if fit.log_prior is not None and not name.startswith("idnt"):  # whose evidence is out of fold
         scores = np.broadcast_to(fit.log_prior, (ITEMS, 3)).copy()
         np.add.at(scores, crowd.item, tables[np.arange(len(tables)), :, crowd.label])
         plain = slice(GOLD.stop, None)

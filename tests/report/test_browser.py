@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from idnt_jax.crowd import MISSING
+from idnt_jax.crowd import MISSING, Grouping
 from idnt_jax.findings.orders import UNEVEN_CLASSES
+from idnt_jax.methods.transition.aptitude import Aptitude
 from idnt_jax.report import assets, listing, questions
 from idnt_jax.report.facts import facts
 from idnt_jax.report.verdict import verdict
@@ -206,3 +207,26 @@ def test_the_browser_understands_every_style(tab):
     )
     assert len(declarations) > 100
     assert unknown == []
+
+
+def test_an_annotator_who_varies_is_shown_with_their_best_and_worst_items(tab, show, findings):
+    group = np.arange(120, dtype=np.int32) % 2
+    by_group = np.zeros((4, 3))
+    by_group[1, :2] = 2, -2
+    aptitude = Aptitude(np.zeros((120, 0)), group, np.zeros(4), np.zeros((4, 0)), by_group)
+    crowd = replace(
+        findings.crowd, by=Grouping("topic", np.array(["<b>law", "maths"], object), group)
+    )
+    texts = [f"<i>{('law', 'maths')[own]} question" for own in group]
+    show(replace(findings, crowd=crowd, aptitude=aptitude, texts=texts), "annotators")
+    row = tab.locator("#annotators .rows > tbody", has=tab.locator(".badge", has_text="varies"))
+    assert row.locator("button").inner_text() == "1"
+    row.locator("button").click()
+    best, worst = row.locator(".examples > div").all()
+    assert "88% right" in best.inner_text() and "12% right" in worst.inner_text()
+    assert best.locator("a").all_inner_texts() == ["<i>law question"] * 3
+    assert worst.locator("a").all_inner_texts() == ["<i>maths question"] * 3
+    assert "<b>law" in row.locator(".groups").inner_text()
+    worst.locator("a").first.click()
+    tab.wait_for_selector("#item")
+    assert int(current(tab, "item")) not in findings.audit

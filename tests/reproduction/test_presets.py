@@ -4,6 +4,7 @@ from idnt_jax.core.priors import SpikeAndSlab
 from idnt_jax.methods.settings import BaselineSettings, Settings
 from idnt_jax.reproduction.presets import find_preset
 from idnt_jax.reproduction.specification import PRESETS
+from idnt_jax.run.settings import completed
 
 IMAGES = {"mnist": (28, 28, 1), "cifar10": (32, 32, 3), "cifar100": (32, 32, 3)}
 
@@ -12,7 +13,25 @@ IMAGES = {"mnist": (28, 28, 1), "cifar10": (32, 32, 3), "cifar100": (32, 32, 3)}
 def test_the_paper_presets_keep_the_prior_and_the_epoch_of_the_authors_code(dataset, shape):
     transition = find_preset("paper", dataset, shape).settings.transition
     assert transition.prior == SpikeAndSlab(5e-9, 2e-7, 0.5) and not transition.anneal
+    assert not transition.frozen_trunk and transition.width == 64
     assert transition.best_epoch == (dataset != "labelme")
+
+
+@pytest.mark.parametrize(
+    ("preset", "method", "changes", "width"),
+    [
+        ("paper", "idnt", {}, 64),
+        ("paper", "idnt-cf", {}, 16),
+        ("paper", "idnt", {"transition.frozen_trunk": True}, 16),
+        ("cpu", "idnt", {"transition.frozen_trunk": False}, 64),
+    ],
+)
+def test_the_transition_models_defaults_suit_the_form_that_trains(preset, method, changes, width):
+    defaults = find_preset(preset, "mnist", IMAGES["mnist"]).settings
+    transition = completed(defaults, changes, method).transition
+    assert transition.width == width and (transition.optimizer.learning_rate < 0.01) == (
+        width == 64
+    )
 
 
 def test_fit_and_the_other_presets_anneal():

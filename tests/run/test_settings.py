@@ -44,7 +44,9 @@ def test_what_is_left_out_keeps_the_default_for_the_size():
     large = complete.Settings.for_size(200_000)
     given = idnt.Settings(transition={"prior": idnt.SpikeAndSlab(0.1), "optimizer.kind": "sgd"})
     transition = replace(
-        large.transition, prior=idnt.SpikeAndSlab(0.1), optimizer=Optimizer("sgd", weight_decay=0)
+        large.transition,
+        prior=idnt.SpikeAndSlab(0.1),
+        optimizer=replace(large.transition.optimizer, kind="sgd"),
     )
     found = complete_for(200_000, replace(given, batch_size=np.int64(512)))
     assert found == replace(large, batch_size=512, transition=transition)

@@ -2,11 +2,11 @@ from functools import cache
 from pathlib import Path
 
 import flax.linen as nn
+import jax
 import numpy as np
 import pytest
 
 import idnt_jax as idnt
-from idnt_jax.methods import item_effects
 from idnt_jax.methods.registry import find_method
 from idnt_jax.run import transitions
 from tests.crowds import blobs
@@ -29,13 +29,13 @@ class Own(nn.Module):
 
 def quick(**transition):
     rate = {"learning_rate": 0.02}
-    transition |= {"map_epochs": 8, "tuning_epochs": 2, "width": 4, "optimizer": rate}
+    transition |= {"map_epochs": 6, "tuning_epochs": 3, "width": 4, "optimizer": rate}
     return idnt.Settings(optimizer=rate, epochs=6, batch_size=32, transition=transition)
 
 
 RUNS = {
-    "own trunk": ("idnt", Own(), quick()),
-    "frozen trunk": ("idnt", None, quick(frozen_trunk=True)),
+    "own trunk": ("idnt", Own(), quick(frozen_trunk=False)),
+    "frozen trunk": ("idnt", Own(), quick()),
     "idnt-cf": (
         "idnt-cf",
         None,
@@ -76,8 +76,7 @@ def test_idnt_cfs_tau_follows_the_item_and_leaves_the_accuracy_alone():
     result, fit = run("idnt-cf")
     tau = result.transition(X)
     assert result.summary["method_facts"]["instance_weight"] > 0.5
-    # The fit saw each item through one member, and a new item gets the mean of all.
-    assert np.abs(tau - used_by(fit)).mean() < 0.01
+    np.testing.assert_allclose(tau, used_by(fit), atol=1e-5)
     np.testing.assert_allclose(tau.sum(3), 1, atol=1e-5)
     assert np.einsum("nrkk->nrk", tau).std(0).max() < 1e-5
     for k in range(3):
@@ -94,12 +93,44 @@ def test_it_is_saved_and_needs_no_code(name, tmp_path, monkeypatch):
     for given in {None, backbone}:
         loaded = idnt.load(tmp_path / "again", backbone=given)
         np.testing.assert_allclose(loaded.transition(X), result.transition(X), atol=1e-5)
+        for name in ("transition_model", "classifier"):
+            (gradient, value), (expected, same) = (
+                gradient_of(getattr(r, name)) for r in (loaded, result)
+            )
+            np.testing.assert_allclose(value, same, atol=1e-5)
+            np.testing.assert_allclose(gradient, expected, atol=1e-4)
+        np.testing.assert_allclose(
+            *(r.transition(X[:2], draws=2) for r in (loaded, result)), atol=1e-4
+        )
+
+
+def gradient_of(part):
+    def first(x):
+        value = part.apply(part.params, x)
+        return value.ravel()[1], value
+
+    return jax.jit(jax.grad(first, has_aux=True))(X[:3])
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_open_models_give_what_the_result_does_and_have_gradients(name):
+    result = run(name)[0]
+    tau, h = result.transition_model, result.classifier
+    for part, expected in ((tau, result.transition(X[:3])), (h, result.predict_proba(X[:3]))):
+        gradient, value = gradient_of(part)
+        np.testing.assert_allclose(value, expected, atol=1e-5)
+        assert np.abs(gradient[0]).max() > 0 and not gradient[1:].any()
+    gradient = jax.jit(jax.grad(tau.log_posterior))(tau.params)
+    assert jax.tree.structure(gradient) == jax.tree.structure(tau.inclusion)
+    assert all(np.isfinite(own).all() for own in jax.tree.leaves(gradient))
+    by_weight = jax.grad(lambda params: h.apply(params, X[:1])[0, 0])(h.params)
+    assert any(own.any() for own in jax.tree.leaves(by_weight))
 
 
 def test_some_annotators_and_small_blocks_give_the_same_numbers(monkeypatch):
     result = run("idnt-cf")[0]
     whole = result.transition(X)[:5]
-    monkeypatch.setattr(item_effects, "BLOCK_CELLS", 20)
+    monkeypatch.setattr("idnt_jax.methods.transition.model.BLOCK_CELLS", 20)
     some = result.transition(X[:5], annotators=[3, "0", 1])
     np.testing.assert_allclose(some, whole[:, [3, 0, 1]], atol=1e-6)
     np.testing.assert_allclose(result.transition(X[:5], annotators=2), whole[:, [2]], atol=1e-6)
@@ -111,6 +142,10 @@ def test_what_cannot_be_given_is_refused(monkeypatch):
         (lambda: result.transition(), "depends on the item"),
         (lambda: result.transition(X, annotators=[0, 9]), "annotator '9'"),
         (lambda: result.transition(X, annotators=[]), "empty"),
+        (lambda: result.transition(X, draws=0), "from 1 up"),
+        (lambda: result.transition(X, by="law"), "no groups"),
+        (lambda: idnt.fit(ANSWERS).classifier, "no classifier"),
+        (lambda: idnt.load(RELEASE.parent / "runs-v2/idnt").transition_model, "fit the run again"),
         (lambda: result.transition(X[:, :3]), "3"),
         (lambda: result.plot("transition", 0), "needs an annotator, and features"),
     ]:

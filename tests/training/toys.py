@@ -16,7 +16,7 @@ from idnt_jax.commands.distributed import add_host_flags
 from idnt_jax.core.priors import SpikeAndSlab
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.ensemble import log_probs
-from idnt_jax.methods.paper.transition_model import TransitionPosterior
+from idnt_jax.methods.paper.published import TransitionPosterior
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import CrossFitting, Settings, TransitionSettings
 from idnt_jax.methods.supervised import CrossEntropy

@@ -12,11 +12,11 @@ from idnt_jax.methods.baselines.tables import PACE
 from idnt_jax.methods.custom import classifier_fit, labelled_stage
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.logspace import normalise
-from idnt_jax.methods.paper.transition_model import pairs_feed
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.sizes import check_tables
 from idnt_jax.training.batch import Batch
 from idnt_jax.training.evaluate import evaluate
+from idnt_jax.training.inputs import Inputs
 from idnt_jax.training.loop import Trainer
 from idnt_jax.training.stage import Feed
 
@@ -82,7 +82,9 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     likelihood = evaluate(objective, best, inputs, everything, "log_likelihood")
 
     def log_transition(rows: np.ndarray, annotators: np.ndarray) -> np.ndarray:
-        return evaluate(objective, best, *pairs_feed(inputs, rows, annotators), "log_transition")  # type: ignore[no-any-return]
+        pairs = Inputs(inputs.read(rows), inputs.scaler)
+        feed = Feed(np.arange(len(rows)), {"annotator": annotators.astype(np.int32)})
+        return evaluate(objective, best, pairs, feed, "log_transition")  # type: ignore[no-any-return]
 
     return replace(
         prior,

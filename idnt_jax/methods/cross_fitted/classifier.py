@@ -42,10 +42,7 @@ class Folds:
         #: Each committee's log h [N, K] out of fold, and the weights and offsets that pool them.
         self.predictions: dict[str, np.ndarray] = {}
         self.point = np.empty(0)
-        self.discriminant = None
-        vectors = problem.inputs.values.ndim == 2
-        if self.choices.discriminant and problem.backbone is None and vectors:
-            self.discriminant = Discriminant(problem.inputs, self.fold)
+        self.discriminant = Discriminant.of(problem)
 
     def refit(self, number: int, log_prior: np.ndarray, evidence: np.ndarray) -> None:
         """Train on the present posterior. Rounds before number 1 have the discriminant alone."""

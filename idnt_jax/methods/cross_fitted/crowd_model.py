@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from idnt_jax.core import em
-from idnt_jax.core.annotators import LEAST_RATE, Annotators, Strengths
+from idnt_jax.core.annotators import LEAST_RATE, Strengths
 from idnt_jax.core.counts import Counts
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.copies import annotation_weights
@@ -118,6 +118,16 @@ class CrowdModel:
         state = state._replace(belief=state.belief[: crowd.n_items], losses=state.losses[:n_steps])
         return state._replace(evidence=state.evidence[: crowd.n_items])
 
+    @property
+    def modelled(self) -> np.ndarray:
+        """Each answer's weight [M] in the likelihood under τ."""
+        return self.weight * ~self.is_rule  # type: ignore[no-any-return]
+
+    @property
+    def clue(self) -> np.ndarray:
+        """The evidence that does not depend on τ, [N, K] or [1, 1]."""
+        return np.asarray(self.votes.clue)[: self.problem.crowd.n_items]
+
     def trusted_vote(self, state: em.State) -> np.ndarray:
         """The vote [N, K], weighted by skill². Rules have no τ, and count in full."""
         crowd = self.problem.crowd
@@ -138,15 +148,6 @@ def no_counts(crowd: Crowd) -> Counts:
     r = padded_size(crowd.n_annotators, k ** (1 + with_cells))
     shapes = [(r, k)] * 3 + [(k, k), (r, k, k) if with_cells else None]
     return Counts._make(shape and np.zeros(shape, np.float32) for shape in shapes)
-
-
-def tables_of(log_tau: Annotators | np.ndarray, annotators: np.ndarray) -> np.ndarray:
-    """log τ of the given annotators, [n, K, K]."""
-    if not isinstance(log_tau, Annotators):
-        return log_tau[annotators]  # type: ignore[no-any-return]
-    right, wrong, shared, liking = log_tau
-    table = wrong[annotators, :, None] + shared + liking[annotators, None]
-    return np.where(np.eye(len(shared), dtype=bool), right[annotators, None], table)
 
 
 def _plain_rule(counted: np.ndarray, places: np.ndarray | None) -> np.ndarray:

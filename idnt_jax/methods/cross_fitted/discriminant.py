@@ -4,18 +4,23 @@ It models where the classes lie rather than where the labels change, so it does 
 crowd that draws a boundary in the wrong place as readily as a network does.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np
 
 from idnt_jax.methods.ensemble import Committee
-from idnt_jax.methods.item_effects import BLOCK_CELLS
 from idnt_jax.methods.logspace import normalise, spread_sample
+from idnt_jax.methods.problem import Problem
+from idnt_jax.methods.transition.viewing import leading_axes
 from idnt_jax.nets.classifier import Classifier
 from idnt_jax.nets.mlp import MLP
 from idnt_jax.training.inputs import Inputs
 
 COMPONENTS = 128
+#: The features are read about this many numbers at a time.
+BLOCK_CELLS = 1 << 22
 SHRINKAGE = 0.3
 #: Its logits are far too confident; this brings them near the networks' scale.
 TEMPERING = 0.3
@@ -28,8 +33,21 @@ class Discriminant:
         self.inputs, self.fold, self.n_folds = inputs, fold, int(fold.max()) + 1
         width = inputs.values.shape[1]
         sample = inputs.scaler(inputs.read(spread_sample(len(inputs), width, BLOCK_CELLS)))
-        self.basis = _leading_axes(sample)
+        narrow = width <= COMPONENTS
+        self.basis = np.eye(width, dtype=np.float32) if narrow else leading_axes(sample, COMPONENTS)
         self.variance = max(float(np.square(sample).mean()), 1e-6)
+
+    @classmethod
+    def of(cls, problem: Problem) -> Discriminant | None:
+        """None unless the items are feature vectors, and the choice of classifier is ours."""
+        choices = problem.settings.cross_fitting
+        if (
+            not choices.discriminant
+            or problem.backbone is not None
+            or problem.inputs.values.ndim > 2
+        ):
+            return None
+        return cls(problem.inputs, problem.folds(choices.folds))
 
     def _blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         step = max(BLOCK_CELLS // self.inputs.values.shape[1], 1)
@@ -70,12 +88,3 @@ class Discriminant:
         covariance = (1 - SHRINKAGE) * within + SHRINKAGE * self.variance * np.eye(len(within))
         kernel = TEMPERING * np.linalg.solve(covariance, means)
         return kernel.astype(np.float32), -(means * kernel).sum(0).astype(np.float32) / 2
-
-
-def _leading_axes(sample: np.ndarray) -> np.ndarray:
-    """An orthonormal basis [D, C] for the strongest directions."""
-    if sample.shape[1] <= COMPONENTS:
-        return np.eye(sample.shape[1], dtype=np.float32)
-    from sklearn.utils.extmath import randomized_svd  # slow to import
-
-    return randomized_svd(sample, COMPONENTS, n_iter=4, random_state=0)[2].T  # type: ignore[no-any-return]

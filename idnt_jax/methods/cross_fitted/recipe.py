@@ -8,12 +8,15 @@ from threadpoolctl import threadpool_limits
 
 from idnt_jax.core.em import MAX_STEPS, State
 from idnt_jax.methods.cross_fitted.classifier import Folds, explained_by
-from idnt_jax.methods.cross_fitted.crowd_model import CrowdModel, tables_of
+from idnt_jax.methods.cross_fitted.crowd_model import CrowdModel
 from idnt_jax.methods.cross_fitted.discount import Discount, opinions_of
-from idnt_jax.methods.cross_fitted.instance_terms import fit_instance_terms
 from idnt_jax.methods.cross_fitted.prior import PRIOR, Prior
+from idnt_jax.methods.grouping import within_groups
 from idnt_jax.methods.logspace import log_sum, normalise
 from idnt_jax.methods.problem import MIN_GAIN, Fit, Problem
+from idnt_jax.methods.transition.fitting import fit_terms
+from idnt_jax.methods.transition.terms import Terms
+from idnt_jax.methods.transition.viewing import Viewed
 from idnt_jax.training.loop import Trainer
 
 #: EM steps after each training of the classifiers, and before the first.
@@ -22,6 +25,7 @@ ROUND_STEPS = 4
 
 def fit(problem: Problem, trainer: Trainer, prior: Prior = PRIOR) -> Fit:
     trainer.journal.revise(2, "pooling", "annotator model")
+    trainer.journal.revise(3, "instance terms")
     if problem.features is not None:
         import scipy.optimize  # noqa: F401  # which brings a BLAS of its own
     # The small matrices of the host's steps gain nothing from BLAS threads, which fight XLA's.
@@ -36,17 +40,20 @@ def concluded(
     state: State,
     log_prior: np.ndarray,
     discount: Discount,
+    explained: float = 0.0,
     least_dependence: float = 0.0,
 ) -> Fit:
-    """Calibrate the posterior of `log_prior`, [N, K] or [1, K], and the held-out evidence."""
+    """Calibrate the posterior of `log_prior`, [N, K] or [1, K], and the held-out evidence.
+
+    `explained` is the part of the answers' dependence that τ(x) accounts for.
+    """
     crowd, tempering = model.problem.crowd, model.problem.settings.cross_fitting.tempering
     given = log_prior, state.evidence, model.trusted_vote(state), explained_by(log_prior)
     opinions = opinions_of(crowd, model.counted, *given)
-    opinions = opinions._replace(dependence=max(opinions.dependence, least_dependence))
+    opinions = opinions._replace(dependence=max(opinions.dependence - explained, least_dependence))
     discount = discount if tempering else Discount.plain(0.0)
     return Fit(
         discount(opinions),
-        log_transition=lambda rows, annotators: tables_of(state.log_tau, annotators),
         log_prior=log_prior,
         facts={"dependence": opinions.dependence},
         undiscounted=normalise(log_prior + state.evidence),
@@ -57,11 +64,15 @@ def concluded(
     )
 
 
-def _crowd_alone(problem: Problem, trainer: Trainer, prior: Prior) -> Fit:
+def _crowd_alone(
+    problem: Problem, trainer: Trainer, prior: Prior, terms: Terms | None = None
+) -> Fit:
     began, model = time.perf_counter(), CrowdModel.of(replace(problem, features=None), prior)
     state = model.update(model.init(), MAX_STEPS, held_out=True)
     trainer.report("annotator model", state.losses.tolist(), time.perf_counter() - began)
-    return concluded(model, state, state.log_shares[None], prior.discount)
+    log_h = within_groups(model.problem, state.log_shares[None], state.evidence)
+    terms = terms or _terms(model, trainer, state, log_h)
+    return _concluded(problem, model, state, log_h, prior, terms)
 
 
 def _with_classifier(problem: Problem, trainer: Trainer, prior: Prior) -> Fit:
@@ -69,42 +80,54 @@ def _with_classifier(problem: Problem, trainer: Trainer, prior: Prior) -> Fit:
     model, folds = CrowdModel.of(replace(problem, features=None), prior), Folds(problem, trainer)
     state = model.update(model.init(), ROUND_STEPS)
     model, choices = CrowdModel.of(problem, prior), folds.choices
-    log_h, terms, tilt = state.log_shares[None], None, np.zeros((1, 1), np.float32)
+    log_h, terms = state.log_shares[None], Terms()
 
     def updated(held_out: bool = False) -> State:
         # The first step only brings the belief in line with the new prior.
-        new = model.update(state.belief, 2, log_h + tilt, explained_by(log_h), False, held_out)
-        return new._replace(evidence=new.evidence + tilt)
+        return model.update(state.belief, 2, log_h, explained_by(log_h), False, held_out)
 
     first = 1 - choices.discriminant_rounds * bool(folds.discriminant)
     for number in range(first, choices.rounds + 1):
-        folds.refit(number, log_h, state.evidence)
+        folds.refit(number, log_h, terms.mixed(state.evidence))
         for _ in range(ROUND_STEPS):
-            log_h = folds.log_prior(state.evidence, state.log_shares)
+            evidence = terms.mixed(state.evidence)
+            log_h = within_groups(problem, folds.log_prior(evidence, state.log_shares), evidence)
             state = updated()
-        if choices.instance_terms and number == max(choices.rounds - 1, 1):
-            terms = fit_instance_terms(model, trainer, state, log_h)
-            tilt = terms.tilt if terms and terms.weight else tilt
-            state = updated()
+        if number == max(choices.rounds - 1, 1):
+            terms = _terms(model, trainer, state, log_h)
+            log_h = terms.moved(log_h)
 
-    evidence, flat = problem.with_gold(state.evidence.copy()), normalise(log_sum(log_h.T))
+    evidence = problem.with_gold(terms.mixed(state.evidence).copy())
+    flat = within_groups(problem, normalise(log_sum(log_h.T)), evidence)
     helps = bool((log_sum(log_h + evidence) - log_sum(flat + evidence)).sum(dtype=float) > MIN_GAIN)
     classifier = folds.ensemble()
     facts = {
         "features_help": helps,
         "classifier_weights": dict(zip(folds.committees, folds.point.tolist(), strict=False)),
-        "instance_weight": terms.weight if terms and helps else 0.0,
-        "instance_gain": terms and terms.gain,
-        "kept_weights": terms and terms.kept_weights,
     }
     if choices.final_epochs:
         # With few folds, a network that has trained on all of them is the better prior.
-        classifier = folds.train_on_accepted(log_h, state.evidence)
+        classifier = folds.train_on_accepted(log_h, evidence)
         log_h = trainer.remember("prior", lambda: classifier.log_probs(problem.inputs))
-    if not helps:
-        fitted = _crowd_alone(problem, trainer, prior)
+        log_h = within_groups(problem, log_h, evidence)
+    if helps:
+        fitted = _concluded(problem, model, updated(held_out=True), log_h, prior, terms)
     else:
-        fitted = concluded(model, updated(held_out=True), log_h, prior.discount)
-    if helps and terms and terms.weight:
-        fitted = replace(fitted, log_transition=terms.log_transition, effects=terms.effects)
+        # Features that tell nothing of the class may still tell who is good at the item.
+        fitted = _crowd_alone(problem, trainer, prior, terms)
     return replace(fitted, classifier=classifier, facts=facts | fitted.facts)
+
+
+def _terms(model: CrowdModel, trainer: Trainer, state: State, log_h: np.ndarray) -> Terms:
+    if not model.problem.settings.cross_fitting.instance_terms:
+        return Terms()
+    inputs = model.problem.features
+    return fit_terms(model, trainer, state, log_h, lambda: Viewed.of(inputs) if inputs else None)
+
+
+def _concluded(
+    problem: Problem, model: CrowdModel, state: State, log_h: np.ndarray, prior: Prior, terms: Terms
+) -> Fit:
+    state = state._replace(evidence=terms.mixed(state.evidence))
+    fitted = concluded(model, state, log_h, prior.discount, terms.dependence)
+    return terms.added_to(fitted, problem, state.log_tau)

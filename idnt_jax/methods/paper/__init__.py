@@ -1,1 +1,1 @@
-"""idnt: Algorithm 1 as published."""
+"""idnt: Algorithm 1."""

@@ -1,17 +1,17 @@
-"""Algorithm 1 of Guo, Wang and Yi (2023), as published."""
+"""Algorithm 1 of Guo, Wang and Yi (2023)."""
+
+from functools import partial
 
 import jax
 import numpy as np
 
 from idnt_jax.core.lrt import margin_test, threshold_schedule
 from idnt_jax.crowd import MISSING
-from idnt_jax.methods.ensemble import Ensemble, log_probs
+from idnt_jax.methods.ensemble import Ensemble, learnt_features, log_probs
 from idnt_jax.methods.logspace import mean_loss
-from idnt_jax.methods.paper.anchors import error_rate, select_anchors
+from idnt_jax.methods.paper.estimation import Estimator
 from idnt_jax.methods.paper.rounds import fit_in_rounds
-from idnt_jax.methods.paper.transition_model import fit_transition_model, fitted
 from idnt_jax.methods.problem import Fit, Problem
-from idnt_jax.methods.sizes import annotations_per_batch, check_size
 from idnt_jax.methods.supervised import CrossEntropy, supervised_stage
 from idnt_jax.training.loop import Trainer
 from idnt_jax.training.stage import Feed, Stage, Variables
@@ -19,40 +19,23 @@ from idnt_jax.training.stage import Feed, Stage, Variables
 
 def fit(problem: Problem, trainer: Trainer) -> Fit:
     """Warm up two classifiers, fit τ on their anchors, then let each correct the other's labels."""
-    crowd, net, inputs, settings = problem.crowd, problem.net, problem.inputs, problem.settings
-    per_class = max(
-        crowd.n_annotators * settings.transition.width,
-        4 * annotations_per_batch(problem) * crowd.n_classes,
-    )
-    check_size(
-        per_class * crowd.n_classes, "a transition model for this many annotators and classes"
-    )
+    net, inputs, settings = problem.net, problem.inputs, problem.settings
     if settings.transition.rounds:
         return fit_in_rounds(problem, trainer)
-    trainer.journal.revise(1, "transition", "likelihood", "correction", "prior")
+    changed = "transition", "likelihood", "correction", "prior"
+    trainer.journal.revise(2 if settings.transition.frozen_trunk else 1, *changed)
     warm_up = supervised_stage(
         problem, "warm-up", problem.majority, epochs=settings.warm_up_epochs, start=({}, {})
     )
     warmed = trainer.run(warm_up)
 
     belief = trainer.remember("anchors", lambda: Ensemble.of(net, warmed).log_probs(inputs))
-    belief = problem.with_gold(belief.copy())
-    classes, choice = belief.argmax(1).astype(np.int32), problem.settings.transition
+    features = partial(learnt_features, net, warmed[0], inputs)
+    estimator = Estimator(problem, trainer)
+    estimate = estimator.estimate(belief, warmed[0], features)
 
-    def anchors_among(rows: np.ndarray) -> np.ndarray:
-        return rows[select_anchors(belief[rows], choice.anchor_threshold, choice.anchor_share)]
-
-    anchors = anchors_among(problem.train_rows)
-    held_out = anchors_among(problem.validation_rows) if choice.best_epoch else None
-    errors = error_rate(crowd, anchors, classes)
-
-    model = fit_transition_model(problem, trainer, warmed[0], anchors, classes, held_out)
-    # τ is frozen from here on, so each item's likelihood is computed once.
-    likelihood = trainer.remember("likelihood", lambda: model.log_likelihood(crowd))
-
-    corrected = trainer.run(correction_stage(problem, warmed, likelihood, errors))
-    classifier = Ensemble.of(net, corrected)
-    return fitted(problem, trainer, classifier, model, warmed[0], likelihood, anchors, classes)
+    corrected = trainer.run(correction_stage(problem, warmed, estimate.likelihood, estimate.errors))
+    return estimator.concluded(estimate, Ensemble.of(net, corrected))
 
 
 def correction_stage(

@@ -1,6 +1,7 @@
 """Algorithm 1 for a budget of a few epochs. docs/method.md lists how it departs from the paper."""
 
-from functools import cache, partial
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import flax.linen as nn
@@ -11,8 +12,7 @@ from idnt_jax.core.lrt import margin_test, threshold_schedule
 from idnt_jax.crowd import MISSING
 from idnt_jax.methods.ensemble import Ensemble, log_probs_and_features
 from idnt_jax.methods.logspace import clamp_to_gold, log_mean, normalise
-from idnt_jax.methods.paper.anchors import annotator_log_confusions, error_rate, select_anchors
-from idnt_jax.methods.paper.transition_model import fit_transition_model, fitted
+from idnt_jax.methods.paper.estimation import Estimator
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.supervised import supervised_stage
 from idnt_jax.training.batch import Batch, batch_mean
@@ -35,10 +35,14 @@ class MarginalLikelihood(nn.Module):
 
 def fit_in_rounds(problem: Problem, trainer: Trainer) -> Fit:
     """Warm up one classifier and copy it. Each round then refits τ, tests, and trains the two."""
-    crowd, settings, choice = problem.crowd, problem.settings, problem.settings.transition
-    rows, warm_up = problem.train_rows, settings.warm_up_epochs
+    settings, choice = problem.settings, problem.settings.transition
+    warm_up, estimator = settings.warm_up_epochs, Estimator(problem, trainer)
     rounds = np.array_split(np.arange(warm_up, settings.epochs), choice.rounds)
     rounds = [epochs for epochs in rounds if len(epochs)]
+    numbers = range(1, len(rounds) + 1)
+    trainer.journal.revise(
+        2, *(f"{name} {n}" for name in ("transition", "likelihood") for n in numbers)
+    )
 
     def place(first: int, last: int) -> dict[str, Any]:
         """A stage's place in the run, for the one schedule of rates and for the time left."""
@@ -50,18 +54,10 @@ def fit_in_rounds(problem: Problem, trainer: Trainer) -> Fit:
     stage = supervised_stage(problem, "warm-up", problem.majority, **place(0, warm_up - 1))
     learners = trainer.run(stage)
     for number, epochs in enumerate(rounds, 1):
-        teacher, suffix = learners[0], f" {number}"
+        suffix = f" {number}"
         priors, features = _predictions(problem, trainer, learners, f"priors{suffix}")
-        belief = problem.with_gold(log_mean(priors))
-        classes = belief.argmax(1).astype(np.int32)
-        anchors = rows[select_anchors(belief[rows], choice.anchor_threshold, choice.anchor_share)]
-        errors = error_rate(crowd, anchors, classes)
-
-        tables = annotator_log_confusions(crowd, anchors, classes)
-        model = fit_transition_model(
-            problem, trainer, teacher, anchors, classes, None, features, tables, suffix
-        )
-        likelihood = trainer.remember(f"likelihood{suffix}", partial(model.log_likelihood, crowd))
+        estimate = estimator.estimate(log_mean(priors), learners[0], features, suffix)
+        likelihood, errors = estimate.likelihood, estimate.errors
 
         progress = epochs[0] - warm_up, settings.epochs - warm_up
         ends = choice.threshold_start, choice.threshold_end
@@ -76,13 +72,12 @@ def fit_in_rounds(problem: Problem, trainer: Trainer) -> Fit:
         )
         learners = trainer.run(stage)
 
-    classifier = Ensemble.of(problem.net, learners)
-    return fitted(problem, trainer, classifier, model, teacher, likelihood, anchors, classes)
+    return estimator.concluded(estimate, Ensemble.of(problem.net, learners))
 
 
 def _predictions(
     problem: Problem, trainer: Trainer, learners: list[Variables], name: str
-) -> tuple[list[np.ndarray], np.ndarray]:
+) -> tuple[list[np.ndarray], Callable[[], np.ndarray]]:
     """Each learner's log h, and from the same pass the first one's features."""
 
     @cache
@@ -90,7 +85,7 @@ def _predictions(
         return log_probs_and_features(problem.net, learners[index], problem.inputs)
 
     priors = trainer.remember(name, lambda: [outputs(i)[0] for i in range(len(learners))])
-    return priors, outputs(0)[1]
+    return priors, lambda: outputs(0)[1]
 
 
 def _feed(problem: Problem, prior: np.ndarray, likelihood: np.ndarray, threshold: float) -> Feed:

@@ -1,5 +1,7 @@
 // Sorting and searching the annotators. Each is a <tbody>, so that the evidence moves with the row.
-import { find, findAll, folded } from "./dom.js";
+import { fill, find, findAll, folded, make } from "./dom.js";
+import { gist } from "./item.js";
+import { run } from "./run.js";
 
 const collator = new Intl.Collator(undefined, { numeric: true });
 
@@ -19,6 +21,19 @@ function sortBy(heading) {
   heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
 }
 
+/** Links to those of an annotator's best or worst items that the page holds. */
+function showExamples(list) {
+  const rows = list.dataset.rows.split(" ");
+  const items = run.items.filter((item) => rows.includes(`${item.row}`));
+  const example = (item) => {
+    const image = item.image && Object.assign(make("img"), { src: item.image, alt: "" });
+    const link = make("a", image, make("bdi", gist(item) || item.id));
+    return make("li", Object.assign(link, { href: `#/item/${item.row}` }));
+  };
+  fill(list, items.map(example));
+  list.parentNode.querySelector(".such").hidden = !items.length;
+}
+
 export function startAnnotators() {
   for (const heading of findAll("th[data-sort]")) {
     heading.addEventListener("click", () => sortBy(heading));
@@ -27,6 +42,7 @@ export function startAnnotators() {
     button.addEventListener("click", () => {
       const more = button.closest("tbody").rows[1];
       more.hidden = !more.hidden;
+      more.querySelectorAll("[data-rows]").forEach(showExamples);
       button.setAttribute("aria-expanded", !more.hidden);
     });
   }

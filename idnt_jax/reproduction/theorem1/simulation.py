@@ -16,7 +16,7 @@ from idnt_jax.core.distances import hellinger_distance
 from idnt_jax.core.posterior import log_posterior
 from idnt_jax.core.priors import DEFAULT_PRIOR, SpikeAndSlab, apply_mask, pruning_mask
 from idnt_jax.core.transition import transition_log_probs
-from idnt_jax.methods.sparsity import NARROW, WIDE
+from idnt_jax.methods.paper.sparsity import NARROW, WIDE
 
 N_FEATURES, N_CLASSES, N_ANNOTATORS = 40, 3, 5
 TRUE_UNITS, FITTED_UNITS, INPUTS_PER_UNIT = 2, 3, 2

@@ -122,26 +122,6 @@ def test_copies_of_an_item_stay_in_one_fold_and_one_split():
     assert not set(problem.train_rows % 50) & set(problem.validation_rows % 50)
 
 
-@pytest.mark.slow
-def test_instance_terms_are_used_only_where_x_shapes_the_mistakes():
-    data = blobs(n=3000, classes=4, per_item=2)
-    assert fit(data.crowd, data.x, instance_terms=True).facts["instance_weight"] < 0.3
-
-    lure = (data.truth + 1 + (data.x[:, 7] > 0)) % 4
-    mistaken = (data.answers >= 0) & (data.answers != data.truth[:, None])
-    crowd = Crowd.from_matrix(np.where(mistaken, lure[:, None], data.answers))
-    rows = np.arange(3000)
-
-    def lure_probability(fitted):
-        return np.exp(fitted.log_transition(rows, rows * 0))[rows, data.truth, lure].mean()
-
-    varying, plain = fit(crowd, data.x, instance_terms=True), fit(crowd, data.x)
-    assert varying.facts["instance_weight"] > 0.7
-    assert varying.facts["kept_weights"] < 1
-    # The first annotator errs 45% of the time, and always towards the lure.
-    assert lure_probability(plain) < 0.25 < 0.3 < lure_probability(varying) < 0.5
-
-
 def test_crowds_of_many_sizes_share_a_few_programs():
     def fitted(n):
         model = CrowdModel.of(Problem(blobs(n=n, per_item=3).crowd))

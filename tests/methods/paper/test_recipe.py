@@ -10,11 +10,10 @@ from idnt_jax.core.priors import SpikeAndSlab
 from idnt_jax.crowd import Crowd
 from idnt_jax.methods.ensemble import log_probs
 from idnt_jax.methods.paper import recipe as idnt
-from idnt_jax.methods.paper.anchors import error_rate, log_confusions, select_anchors
-from idnt_jax.methods.paper.transition_model import TransitionPosterior, fit_transition_model
+from idnt_jax.methods.paper.anchors import error_rate, select_anchors
+from idnt_jax.methods.paper.published import TransitionPosterior
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import Settings, TransitionSettings
-from idnt_jax.methods.supervised import supervised_stage
 from idnt_jax.nets.transition import TransitionNetwork
 from idnt_jax.training.batch import AXIS, Annotations, Batch
 from idnt_jax.training.inputs import Inputs
@@ -25,7 +24,12 @@ from tests.crowds import blobs
 #: A spike wide enough to prune a good share of a network this small.
 PRIOR = SpikeAndSlab(inclusion=0.1, spike_variance=1e-3)
 SETTINGS = Settings(
-    Optimizer(learning_rate=1e-2), 12, 6, transition=TransitionSettings(prior=PRIOR, anneal=False)
+    Optimizer(learning_rate=1e-2),
+    12,
+    6,
+    transition=TransitionSettings(
+        20, 10, Optimizer(weight_decay=0.0), False, 64, prior=PRIOR, anneal=False
+    ),
 )
 
 
@@ -90,8 +94,7 @@ def test_an_epoch_that_accepts_nothing_is_survived(run):
     jax.tree.map(np.testing.assert_array_equal, after, warmed)
 
 
-@pytest.mark.parametrize("intercept", [False, True])
-def test_the_training_loss_is_the_mean_likelihood_plus_the_prior_over_all_anchors(intercept):
+def test_the_training_loss_is_the_mean_likelihood_plus_the_prior_over_all_anchors():
     random = np.random.default_rng(0)
     x, classes = random.normal(size=(4, 5)).astype("f4"), np.array([0, 2, 1, 1])
     given = Annotations(
@@ -99,18 +102,17 @@ def test_the_training_loss_is_the_mean_likelihood_plus_the_prior_over_all_anchor
     )
     context = {"anchors": np.float32(50), "spike": np.bool_(False)}
     batch = Batch(x, np.array([1.0, 1, 1, 0]), {"class": classes}, given, context)
-    module = TransitionPosterior(TransitionNetwork(None, 4), 2, 3, PRIOR, intercept)
+    module = TransitionPosterior(TransitionNetwork(None, 4), 2, 3, PRIOR)
     dense = {
         name: {"kernel": random.normal(size=(5, 4)), "bias": random.normal(size=4)}
         for name in ("psi1", "psi2")
     }
     params = {"psi": dense, "A": random.normal(size=(2, 3, 4)), "B": random.normal(size=(3, 3, 4))}
-    offsets = intercept * random.normal(size=(3, 3))
-    variables = {"params": params | {"C": offsets}}
+    variables = {"params": params}
     loss = jax.jit(jax.vmap(lambda _: module.apply(variables, batch), axis_name=AXIS))(np.zeros(1))
 
     psi1, psi2 = (np.maximum(x @ layer["kernel"] + layer["bias"], 0) for layer in dense.values())
-    by_class = np.einsum("ilq,iq->il", params["B"][classes], psi2) + offsets[classes]
+    by_class = np.einsum("ilq,iq->il", params["B"][classes], psi2)
     likelihood = sum(
         log_softmax(params["A"][r] @ psi1[i] + by_class[i])[label]
         for i, r, label in [(0, 1, 2), (0, 0, 0), (2, 1, 1)]
@@ -130,18 +132,21 @@ def test_the_error_rate_counts_the_anchors_annotations_only():
     assert error_rate(crowd, np.array([0, 1]), np.array([0, 1, 1])) == 0.25
 
 
-def test_the_confusions_count_the_anchors_annotations_only():
-    crowd = Crowd.from_matrix(np.array([[0, 1, 0], [1, -1, -1], [0, 0, 0]]))
-    found = log_confusions(crowd, np.array([0, 1]), np.array([0, 1, 1]))
-    np.testing.assert_allclose(np.exp(found), [[3 / 5, 2 / 5], [1 / 3, 2 / 3]], rtol=1e-6)
+def test_equation_3_opens_with_its_anchors_and_its_pruning(run):
+    _, problem, _, fit = run
+    tau, crowd = fit.transition, problem.crowd.take(fit.transition.anchors)
+    assert len(tau.anchors) == fit.facts["anchors"]
+    classes = tau.data.log_prior.argmax(1)[crowd.item]
+    x = problem.inputs.read(tau.anchors)
 
+    def likelihood(params):
+        return np.log(tau.apply(params, x)[crowd.item, crowd.annotator, classes, crowd.label]).sum()
 
-def test_on_a_frozen_trunk_the_rows_for_an_items_other_classes_still_favour_their_class():
-    data = blobs(1000, spread=0.5)
-    settings = replace(SETTINGS, transition=TransitionSettings(4, 2, frozen_trunk=True))
-    problem, trainer = Problem(data.crowd, Inputs.standardised(data.x), None, settings), Trainer()
-    (warmed,) = trainer.run(supervised_stage(problem, "warm-up", problem.majority, epochs=3))
-    classes = log_probs(problem.net, warmed, problem.inputs).argmax(1).astype(np.int32)
-    model = fit_transition_model(problem, trainer, warmed, problem.train_rows, classes)
-    tables = model.log_transition(problem.all_rows, np.full(1000, 3))
-    assert (tables.argmax(2) == np.arange(3)).mean() > 0.99
+    weights = tau.params["psi2"]["class"]
+    halved = tau.params | {"psi2": {"class": weights / 2}}
+    change = likelihood(halved) - likelihood(tau.params) + 0.75 * np.square(weights).sum()
+    assert tau.log_posterior(halved) - tau.log_posterior(tau.params) == pytest.approx(
+        change, abs=0.05
+    )
+    kernel, chances = (own["psi"]["psi1"]["kernel"] for own in (tau.params, tau.inclusion))
+    assert (np.asarray(chances)[kernel == 0] < 0.5).all() and (chances > 0.5).any()

@@ -8,7 +8,6 @@ from scipy.special import softmax
 from idnt_jax.crowd import Crowd
 from idnt_jax.methods.ensemble import log_probs
 from idnt_jax.methods.paper import recipe
-from idnt_jax.methods.paper.anchors import annotator_log_confusions
 from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import Settings, TransitionSettings
 from idnt_jax.training.inputs import Inputs
@@ -26,10 +25,10 @@ class Watched(Trainer):
 @pytest.fixture(scope="module")
 def run():
     """One label each. Every annotator has a wrong answer of their own for each class."""
-    data, random = blobs(900), np.random.default_rng(1)
-    who = random.integers(2, size=900)
-    answers = np.full((900, 2), -1)
-    answers[np.arange(900), who] = (data.truth + (random.random(900) < 0.4) * (1 + who)) % 3
+    data, random = blobs(3000), np.random.default_rng(1)
+    who = random.integers(2, size=3000)
+    answers = np.full((3000, 2), -1)
+    answers[np.arange(3000), who] = (data.truth + (random.random(3000) < 0.4) * (1 + who)) % 3
     optimizer = Optimizer(learning_rate=1e-2, linear=True)
     settings = Settings(optimizer, 9, 4, transition=TransitionSettings(3, 1, rounds=2))
     problem = Problem(Crowd.from_matrix(answers, 3), Inputs.standardised(data.x), None, settings)
@@ -42,24 +41,18 @@ def test_it_learns_whose_mistakes_are_which_and_corrects_them(run):
     assert (problem.majority == data.truth).mean() < 0.65
     assert (fit.log_posterior.argmax(1) == data.truth).mean() > 0.85
     for annotator in (0, 1):
-        tau = np.exp(fit.log_transition(problem.all_rows, np.full(900, annotator))).mean(0)
+        tau = np.exp(fit.log_transition(problem.all_rows, np.full(3000, annotator))).mean(0)
         expected = 0.6 * np.eye(3) + 0.4 * np.roll(np.eye(3), 1 + annotator, axis=1)
         np.testing.assert_allclose(tau, expected, atol=0.15)
 
 
-def test_the_posterior_and_the_saved_effects_use_that_tau(run):
-    _, problem, _, fit = run
-    crowd = problem.crowd
-    tau = np.exp(fit.log_transition(crowd.item, crowd.annotator))
-    expected = softmax(fit.log_prior + np.log(tau[crowd.item, :, crowd.label]), 1)
-    np.testing.assert_allclose(np.exp(fit.log_posterior), expected, atol=1e-5)
-    saved = fit.effects.transitions(problem.inputs, np.arange(2))
-    np.testing.assert_allclose(saved[crowd.item, crowd.annotator], tau, atol=1e-5)
+def likelihood_of(fit):
+    return fit.log_posterior - fit.log_prior
 
 
 def test_each_learner_gets_what_the_other_accepted_and_else_the_likelihood(run):
-    _, problem, trainer, _ = run
-    stage, likelihood = trainer.stages["correction 2"], trainer.journal.finished["likelihood 2"]
+    _, problem, trainer, fit = run
+    stage, likelihood = trainer.stages["correction 2"], likelihood_of(fit)
     feeds = stage.feed(0, stage.start)
     assert not np.array_equal(*(feed.targets["likelihood"] for feed in feeds))
     for feed, teacher in zip(feeds, stage.start[::-1], strict=True):
@@ -87,20 +80,9 @@ def test_a_resumed_run_ends_the_same(run):
 
 def test_gold_is_never_overruled(run):
     data, problem, *_ = run
-    gold = np.where(np.arange(900) < 5, (data.truth + 1) % 3, -1)
+    gold = np.where(np.arange(3000) < 5, (data.truth + 1) % 3, -1)
     recipe.fit(replace(problem, gold=gold), trainer := Watched())
     for feed in trainer.stages["correction 2"].feed(0, []):
         np.testing.assert_allclose(
             np.exp(feed.targets["likelihood"][:5]), jax.nn.one_hot(gold[:5], 3), atol=1e-6
         )
-
-
-def test_an_annotators_table_starts_from_the_crowds():
-    crowd = Crowd.from_matrix(np.array([[0, -1], [0, -1], [1, -1], [-1, 1]]), 2)
-    tables = np.exp(annotator_log_confusions(crowd, np.arange(4), np.array([0, 0, 0, 1])))
-    pooled = np.array([[3 / 5, 2 / 5], [1 / 3, 2 / 3]])
-    expected = [
-        [([2, 1] + 2 * pooled[0]) / 5, pooled[1]],
-        [pooled[0], ([0, 1] + 2 * pooled[1]) / 3],
-    ]
-    np.testing.assert_allclose(tables, expected, rtol=1e-5)

@@ -1,8 +1,8 @@
-"""The part of a fitted τ(x) that depends on the item, in a form that outlives the fit."""
+"""τ(x) as models of format 2 hold it. Its formulas must stay as here."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,14 +11,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from idnt_jax.core.item_terms import lured
 from idnt_jax.core.transition import transition_log_probs
-from idnt_jax.core.two_part import two_part_log_probs
-from idnt_jax.methods.ensemble import Inference, part
+from idnt_jax.methods.transition.viewing import Viewer
 from idnt_jax.nets.classifier import features_of
 from idnt_jax.nets.transition import TransitionNetwork, coarsened
-from idnt_jax.training.evaluate import evaluate
 from idnt_jax.training.inputs import Inputs, Scaler
-from idnt_jax.training.stage import Feed, Variables
+from idnt_jax.training.stage import Variables
 
 #: τ is computed about this many numbers at a time.
 BLOCK_CELLS = 1 << 22
@@ -36,7 +35,10 @@ class Psi(nn.Module):
         if self.frozen is not None:
             scaler = Scaler(**self.variables["params"]["scaler"])
             x = scaler(features_of(self.frozen, x, False))
-        return jnp.concatenate(self.psi(coarsened(x) if self.coarse else x), axis=1)
+        if self.coarse:
+            x = coarsened(x, 14)
+            x /= np.sqrt(np.sqrt(x.shape[1]))
+        return jnp.concatenate(self.psi(x), axis=1)
 
 
 class Member(NamedTuple):
@@ -50,20 +52,10 @@ class Member(NamedTuple):
     class_weights: np.ndarray
     intercepts: np.ndarray
 
-    @classmethod
-    def of(cls, trained: Variables, frozen: Variables | None = None) -> Member:
-        """From an objective's "psi", "A", "B" and any "C". `frozen` is more variables of `Psi`."""
-        own, frozen, params = part(trained, "psi", under=("psi",)), frozen or {}, trained["params"]
-        variables = {
-            name: {"net": own.get(name, {}) | frozen.get(name, {})} for name in own | frozen
-        }
-        intercepts = params.get("C", np.zeros(params["B"].shape[:2], np.float32))
-        return cls(variables, params["A"], params["B"], intercepts)
-
 
 @dataclass(frozen=True, eq=False)
 class ItemEffects:
-    """τ(x) as the mean over its members: equation (3), or the two-part link around `base`."""
+    """τ(x) as the mean over its members: equation (3), or that as a lure on `base`."""
 
     net: nn.Module
     members: Sequence[Member]
@@ -76,26 +68,16 @@ class ItemEffects:
         """τ(x) [n, len(annotators), K, K]. Little memory is needed beside the result."""
         n_classes = len(self.members[0].class_weights)
         tau = np.zeros((len(inputs), len(annotators), n_classes, n_classes), np.float32)
-        if self.base is not None:
-            tau += (1 - self.weight) * np.exp(self.base[annotators])
-        feed, share = Feed(np.arange(len(inputs))), self.weight / len(self.members)
+        base = None if self.base is None else self.base[annotators]
+        tau += 0 if base is None else (1 - self.weight) * np.exp(base)
+        size, share = max(BLOCK_CELLS // tau[0].size, 1), self.weight / len(self.members)
         for variables, by_annotator, by_class, intercepts in self.members:
-            psi = evaluate(Inference(self.net), variables, inputs, feed, "outputs")
-            for rows, columns in _blocks(*tau.shape[:2], n_classes**2):
-                who = annotators[columns]
-                base = None if self.base is None else self.base[who]
-                own = intercepts[who] if intercepts.ndim == 3 else intercepts
-                block = _transitions(psi[rows], by_annotator[who], by_class, own, base)
-                tau[rows, columns] += share * np.asarray(block)
+            psi = Viewer(self.net, variables)(inputs)
+            own = intercepts[annotators] if intercepts.ndim == 3 else intercepts
+            for rows in (slice(start, start + size) for start in range(0, len(psi), size)):
+                block = _transitions(psi[rows], by_annotator[annotators], by_class, own, base)
+                tau[rows] += share * np.asarray(block)
         return tau
-
-
-def _blocks(n_items: int, n_annotators: int, cells: int) -> Iterator[tuple[slice, slice]]:
-    width = min(max(BLOCK_CELLS // cells, 1), n_annotators)
-    height = max(BLOCK_CELLS // (cells * width), 1)
-    for row in range(0, n_items, height):
-        for column in range(0, n_annotators, width):
-            yield slice(row, row + height), slice(column, column + width)
 
 
 @jax.jit
@@ -104,7 +86,7 @@ def _transitions(psi: Any, by_annotator: Any, by_class: Any, intercepts: Any, ba
         psi1, psi2 = jnp.split(psi, 2)
         log_tau = transition_log_probs(by_annotator, by_class, psi1, psi2)
         log_tau = jax.nn.log_softmax(log_tau + intercepts)
-        # The link ignores a constant in a row, so normalised effects serve as well as raw ones.
-        return jnp.exp(log_tau if base is None else two_part_log_probs(base, log_tau))
+        is_right = jnp.eye(len(by_class), dtype=bool)
+        return jnp.exp(log_tau if base is None else lured(base, is_right, log_tau))
 
     return jax.vmap(of_item)(psi)

@@ -1,0 +1,1 @@
+"""τ(x), as both methods fit it and as a run keeps it."""
