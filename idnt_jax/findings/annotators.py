@@ -109,7 +109,18 @@ def score_by_group(
         annotators=pairs,
     )
     accuracy, low, high, _ = _with_interval(parts, log_posterior, undiscounted)
-    return GroupScores(pairs // width, pairs % width, n, accuracy, low, high)
+    who = pairs // width
+
+    def deviations(values: np.ndarray) -> np.ndarray:
+        return values - np.bincount(who, n * values)[who] / np.bincount(who, n)[who]  # type: ignore[no-any-return]
+
+    # The calibrated probabilities, which allow for answers that err together, tell better where
+    # someone is strong. But they blur by how much, so the level and the size stay as they were.
+    plain, pattern = deviations(accuracy), deviations(_expected_right(parts, log_posterior)[0])
+    size = np.sqrt((n @ np.square(plain) + 1e-12) / (n @ np.square(pattern) + 1e-12))
+    accuracy = (accuracy - plain + size * pattern).clip(0, 1)
+    low, high = np.minimum(low, accuracy), np.maximum(high, accuracy)
+    return GroupScores(who, pairs % width, n, accuracy, low, high)
 
 
 def score_annotators(

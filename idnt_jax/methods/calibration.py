@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idnt_jax.methods.logspace import clamp_to_gold, lead, log_sum, normalise
+from idnt_jax.methods.logspace import clamp_to_gold, lead, log_sum, normalise, spread_sample
 
 #: How far gold is expected to move the weight of a posterior or of the vote, and a class's offset.
 MODEL_SPREAD, GOLD_SPREAD = 0.25, 0.5
@@ -28,6 +28,14 @@ def pool(opinions: np.ndarray, point: np.ndarray) -> np.ndarray:
     """log softmax(Σⱼ weightⱼ · opinionsⱼ + offset) for [J, N, K]. `point` has J + K numbers."""
     weights, offset = np.split(point.astype(np.float32), [len(opinions)])
     return normalise(np.tensordot(weights, opinions, 1) + offset)
+
+
+def with_shares(opinions: np.ndarray, point: np.ndarray, log_shares: np.ndarray) -> np.ndarray:
+    """The point with the offsets under which the pool predicts these shares [K] on average."""
+    sample, point = opinions[:, spread_sample(*opinions.shape[1:])], point.copy()
+    for _ in range(15):
+        point[len(opinions) :] += log_shares - np.log(np.exp(pool(sample, point)).mean(0) + 1e-9)
+    return point
 
 
 def fit_pool(

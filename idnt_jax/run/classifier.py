@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,6 +27,7 @@ class OpenClassifier:
     def apply(self, params: Any, x: Annotated[Any, "[n, ...]"]) -> Annotated[Array, "[n, K]"]:
         """The classes' probabilities for unscaled features, as in `Result.predict_proba`."""
         predictor = self._model.required_predictor()
+        chex.assert_shape(x, (None, *predictor.item_shape))
         ensemble, x = predictor.classifier, predictor.scaler(jnp.asarray(x))
         scores: Any = 0 if ensemble.offset is None else ensemble.offset
         for committee, own in zip(ensemble.committees, params, strict=True):

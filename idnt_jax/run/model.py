@@ -79,8 +79,9 @@ class Model:
     keeps_transition: bool
     #: The annotations of the fit and of every batch since.
     record: Record
-    #: The heading of the field that grouped the fit's items.
+    #: The heading of the field that grouped the latest items, and the groups of the fit.
     by: str | None = None
+    groups: tuple[str, ...] = ()
 
     def required_predictor(self) -> Predictor:
         if self.predictor is None:
@@ -163,6 +164,7 @@ class Model:
         return replace(
             fit,
             copies=problem.copies[0][own][:, own],
+            facts=fit.facts | {"instance_weight": terms.share},
             aptitude=aptitude and aptitude.of_annotators(own),
             record=record.plus(batch),
             notes=_notes_on(n_repeats, fitted and problem.features is not None),

@@ -1,6 +1,6 @@
 """The model/ folder: `model` is what prediction needs, `findings` what `load` adds to it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,7 @@ def write_model(folder: Path, model: Model) -> None:
         "effects": _outline_effects(tau, shape) if isinstance(tau, ItemEffects) else None,
         "transition": _outline_transition(tau, shape) if isinstance(tau, TransitionModel) else None,
         "by": model.by,
+        "groups": model.groups,
         "keeps_transition": model.keeps_transition,
         "record": {"annotators": annotators, "batches": [batch._asdict() for batch in batches]},
     }
@@ -100,7 +101,21 @@ def read_model(
         saved["keeps_transition"],
         _build_record(saved["record"]),
         saved.get("by"),
+        tuple(saved.get("groups", ())),
     )
+
+
+def write_anchors(folder: Path, model: Model) -> None:
+    """They hold the items' features, so they stay out of the files that prediction needs."""
+    data = model.transition.data if isinstance(model.transition, TransitionModel) else None
+    write_archive(folder, "anchors", {"anchors": data and data._asdict()}, owner="model")
+
+
+def with_anchors(folder: epath.Path, model: Model) -> Model:
+    if not isinstance(model.transition, TransitionModel):
+        return model
+    saved = read_archive(folder, "anchors", owner="model")["anchors"]
+    return replace(model, transition=replace(model.transition, data=saved and Anchors(**saved)))
 
 
 def _build_record(saved: dict[str, Any]) -> Record:
@@ -159,7 +174,6 @@ def _outline_transition(model: TransitionModel, item_shape: tuple[int, ...]) -> 
         "params": model.params | {"matrices": _outline_matrices(model.params["matrices"])},
         "variances": model.variances,
         "chances": model.chances,
-        "anchors": model.data and model.data._asdict(),
         "view": model.viewer and networks.describe(*model.viewer, item_shape),
         "view_variables": model.viewer and model.viewer.variables,
         "groups": model.groups,
@@ -174,10 +188,11 @@ def _build_transition(
         saved["params"] | {"matrices": _build_matrices(saved["params"]["matrices"])},
         saved["variances"],
         saved["chances"],
-        saved["anchors"] and Anchors(**saved["anchors"]),
+        None,
         view and Viewer(networks.rebuild(view, backbone), saved["view_variables"]),
         predictor.scaler if predictor else None,
         None if groups is None else _names(groups),
+        predictor.item_shape if predictor else None,
     )
 
 

@@ -78,7 +78,11 @@ def describe(net: nn.Module, variables: Variables, item_shape: tuple[int, ...]) 
         example = jax.ShapeDtypeStruct((EXPORT_BATCH, *item_shape), jnp.float32)
         with single_precision():
             program = jax.export.export(forward, platforms=("cpu", "cuda", "tpu"))(leaves, example)
-        description["program"] = np.frombuffer(program.serialize(vjp_order=1), np.uint8)
+            try:
+                saved = program.serialize(vjp_order=1)
+            except (ValueError, TypeError, NotImplementedError):  # it has no gradient in x
+                saved = program.serialize()
+        description["program"] = np.frombuffer(saved, np.uint8)
     return description  # type: ignore[no-any-return]
 
 

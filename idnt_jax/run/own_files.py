@@ -32,7 +32,7 @@ RESULTS = ("labels", "probabilities", "annotators", "annotators_by_group")
 FORMS = ("review", "audit", "classes", "orders", "forecast")
 _TABLE = re.compile(rf"({'|'.join(RESULTS + FORMS)})(-\d+)?\.csv")
 _SET_ASIDE = re.compile(rf"(?:{'|'.join(RESULTS)})-(yours)(-\d+)?\.csv")
-_ARCHIVE = re.compile(r"(model|findings|fields|settled)\.(json|npz)")
+_ARCHIVE = re.compile(r"(model|anchors|findings|fields|settled)\.(json|npz)")
 #: Formats 1 and 2 have no manifest. Their tables were written with some of these columns.
 _COLUMNS_BEFORE_3 = {
     "labels": "item question label confidence accepted log_ratio majority_label changed "

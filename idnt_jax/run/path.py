@@ -77,6 +77,8 @@ def solve(
         if saved
         else _model_of(task, fit, reweighing)
     )
+    if saved and task.crowd.by:
+        model = replace(model, by=task.crowd.by.column)
     if saved and findings.calibrated and not saved.calibrated:
         model = replace(model, reweighing=reweighing, calibrated=True)
     details = {"method_facts": fit.facts} | describe_environment()
@@ -100,7 +102,7 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         log_tau, belief = model.update(posterior, 1).log_tau, model.counted_under(posterior)
     if (transition := fit.transition) and transition.data:
         data = transition.data._replace(rows=task.order[transition.data.rows])
-        transition = replace(transition, data=data)
+        transition = replace(transition, data=data, item_shape=predictor and predictor.item_shape)
     return Model(
         crowd.classes,
         crowd.annotators,
@@ -117,6 +119,7 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         transition is not None,
         Record(crowd.annotators, (Batch.of(problem.crowd, belief, fitted=True),)),
         crowd.by.column if crowd.by else None,
+        tuple(crowd.by.names) if crowd.by else (),
     )
 
 

@@ -16,7 +16,7 @@ from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import UNEVEN_CLASSES, cautions
 from idnt_jax.methods.transition.model import TransitionModel
 from idnt_jax.readers.annotations import read_annotations
-from idnt_jax.readers.grouping import with_groups
+from idnt_jax.readers.grouping import NoFieldError, with_groups
 from idnt_jax.report import facts, tables
 from idnt_jax.run.classifier import OpenClassifier
 from idnt_jax.run.decision import Decision, check_acceptance, check_budget
@@ -323,14 +323,13 @@ class Result:
             threshold = before.threshold
             if before.guarantee:
                 notes.append("The saved threshold is used, but its guarantee does not carry over.")
-        crowd = with_groups(ledger.with_its_classes(crowd), by, (texts, features))
-        if by is None and (grouped := model.by):
-            try:
-                crowd = with_groups(crowd, grouped, (texts, features))
-            except InputError:
-                notes.append(
-                    f"This batch has no field {shown(grouped)}, so its items have no groups."
-                )
+        crowd, by = ledger.with_its_classes(crowd), model.by if by is None else by
+        try:
+            crowd = with_groups(crowd, by, (texts, features), model.groups)
+        except NoFieldError:
+            if by != model.by:
+                raise
+            notes.append(f"This batch has no field {shown(by)}, so its items have no groups.")
         model = model.widened(crowd)
         (gold, decisions), seed = ledger.codes(crowd), before.seed
         rules = "", threshold, target_precision, True
@@ -339,9 +338,13 @@ class Result:
         decision = replace(decision, notes=(*notes, *decision.notes), spent=spent)
         items = source.encoded(items, progress)
         task = pose(crowd, items, decision, seed, saved=model, ledger=ledger)
-        solution = replace(
-            solve(task, before.method, model.correct)[0], details=self._solution.details
-        )
+        solution, fit = solve(task, before.method, model.correct)
+        details = self._solution.details
+        if "instance_weight" in (found := details.get("method_facts", {})):
+            details = details | {
+                "method_facts": found | {"instance_weight": fit.facts["instance_weight"]}
+            }
+        solution = replace(solution, details=details)
         return Result._of(solution).with_budget(budget, capacity)
 
     def _has_learnt(self, crowd: Crowd, texts: Any, classifies: bool, guarantees: bool) -> Any:

@@ -17,6 +17,8 @@ from idnt_jax.run.model import Model
 from idnt_jax.run.model_files import (
     read_findings,
     read_model,
+    with_anchors,
+    write_anchors,
     write_findings,
     write_model,
 )
@@ -42,6 +44,7 @@ class Solution:
 def write_solution(folder: Path, solution: Solution) -> None:
     folder.mkdir(parents=True)
     write_model(folder, solution.model)
+    write_anchors(folder, solution.model)
     write_findings(folder, solution.findings, solution.details)
     write_fields(folder, solution.findings.crowd)
     write_ledger(folder, solution.ledger)
@@ -49,5 +52,5 @@ def write_solution(folder: Path, solution: Solution) -> None:
 
 def read_solution(folder: epath.Path, backbone: nn.Module | None = None) -> Solution:
     findings, details = read_findings(folder)
-    model = read_model(folder, backbone, findings)
+    model = with_anchors(folder, read_model(folder, backbone, findings))
     return Solution(findings, model, details, read_ledger(folder))

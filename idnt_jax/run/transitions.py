@@ -17,6 +17,7 @@ from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
 from idnt_jax.methods.transition.model import TransitionModel
 from idnt_jax.methods.transition.terms import unpadded
+from idnt_jax.readers.grouping import codes_among
 from idnt_jax.run.items import ItemSource
 from idnt_jax.run.model import Model
 from idnt_jax.run.old_transitions import ItemEffects
@@ -90,31 +91,29 @@ def _tau(
         raise InputError("This run's τ depends on the item. Give features, texts or images.")
     if isinstance(own, ItemEffects) and inputs is not None and draws is None:
         return _widened(own.transitions(inputs, annotators), model)
-    tau, group = opened(model, findings, 5), _groups(findings, by, n_items)
-    group = tau.codes_of(findings.crowd.by and findings.crowd.by._replace(code=group), n_items)
+    tau = opened(model, findings, 5)
+    group = _groups(model, by, n_items)
     seen = tau.viewer(inputs) if tau.viewer and inputs is not None else np.zeros((n_items, 1), "f4")
     everyone = np.broadcast_to(annotators, (n_items, len(annotators)))
-    tables = np.empty((draws or 1, *everyone.shape, *[len(model.classes)] * 2), np.float32)
+    tables = np.empty((int(draws or 1), *everyone.shape, *[len(model.classes)] * 2), np.float32)
     for number, params in enumerate(tau.draws(draws, findings.seed) if draws else [tau.params]):
         tables[number] = _widened(np.exp(tau.log_tables(seen, group, everyone, params)), model)
     return tables if draws else tables[0]
 
 
-def _groups(findings: Findings, by: np.ndarray | None, n_items: int) -> np.ndarray:
-    """The codes [n] of the groups that `by` names, for all the items or for each."""
+def _groups(model: Model, by: np.ndarray | None, n_items: int) -> np.ndarray:
+    """The places [n] among the fit's groups of those that `by` names, for all items or for each."""
     if by is None:
         return np.full(n_items, MISSING, np.int32)
-    if findings.crowd.by is None:
-        raise InputError("This run has no groups. Fit it with by=.")
+    if not model.groups:
+        raise InputError("This model has no groups. Fit it with by=.")
     if by.shape not in ((1,), (n_items,)):
         raise InputError(f"by names one group, or one for each of the {n_items:,} items.")
-    names = findings.crowd.by.names
-    codes = pd.Index(names).get_indexer(pd.Index(by).map(str))
+    codes = codes_among(by.tolist(), np.array(model.groups, object))
     if len(unknown := by[(codes == MISSING) & ~pd.isna(by)]):
-        raise InputError(
-            f"There is no group {shown(str(unknown[0]))}. Choose from {examples(names)}."
-        )
-    return np.broadcast_to(codes.astype(np.int32), n_items)
+        known = examples(model.groups)
+        raise InputError(f"There is no group {shown(str(unknown[0]))}. Choose from {known}.")
+    return np.broadcast_to(codes, n_items)
 
 
 def _widened(tau: np.ndarray, model: Model) -> np.ndarray:

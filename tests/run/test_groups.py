@@ -83,6 +83,12 @@ def test_a_saved_run_keeps_its_groups_and_uses_them_on_a_batch_until_they_go_sta
     assert (with_field.labels.label == truth).mean() > (without.labels.label == truth).mean() + 0.02
     assert "w0" in with_field.summary["depend_on_the_item"]
     assert "newcomer" not in with_field.summary["depend_on_the_item"]
+    respelt = result.correct(later.assign(language=later.language.str.upper()))
+    pd.testing.assert_frame_equal(respelt.labels, with_field.labels)
+    few = result.correct(later.head(9).assign(language=np.repeat(["german", "French", "Thai"], 3)))
+    assert "knows nothing of the 'language' 'Thai'" in repr(few)
+    np.testing.assert_array_equal(without.transition(by="german"), result.transition(by="German"))
+    assert with_field.summary["method_facts"]["instance_weight"] > 0.5
     assert "has no field 'language'" in repr(without)
     assert result.correct(batch(2, 400, swapped=True)[0]).summary["depend_on_the_item"] == []
 
@@ -142,6 +148,8 @@ def test_any_method_gets_the_table_from_a_series_in_any_order_and_spelling():
         (BY_ITEM.reset_index(drop=True), "none of the items"),
         (pd.concat([BY_ITEM, BY_ITEM[:1] + "ish"]), "several groups to 1 item"),
         (["French"], "not list"),
+        (TABLE.language, "a row for each annotation"),
+        ("w0", "read as an annotator.*--annotator w1,w2"),
     ],
 )
 def test_what_gives_no_groups_is_refused(by, cause):

@@ -104,6 +104,20 @@ def test_it_is_saved_and_needs_no_code(name, tmp_path, monkeypatch):
         )
 
 
+def test_a_backbone_without_a_gradient_in_x_is_saved(tmp_path):
+    class Shrinking(nn.Module):
+        def __call__(self, x):
+            return jax.lax.while_loop(lambda own: abs(own).max() > 9, lambda own: own / 2, x)
+
+    result = idnt.fit(
+        ANSWERS, X, method="mv", backbone=Shrinking(), settings=idnt.Settings(epochs=1)
+    )
+    result.save(tmp_path / "run")
+    np.testing.assert_allclose(
+        idnt.load(tmp_path / "run").predict_proba(X), result.predict_proba(X), atol=1e-5
+    )
+
+
 def gradient_of(part):
     def first(x):
         value = part.apply(part.params, x)
@@ -119,6 +133,8 @@ def test_the_open_models_give_what_the_result_does_and_have_gradients(name):
     for part, expected in ((tau, result.transition(X[:3])), (h, result.predict_proba(X[:3]))):
         gradient, value = gradient_of(part)
         np.testing.assert_allclose(value, expected, atol=1e-5)
+        with pytest.raises(AssertionError, match="shape"):
+            part.apply(part.params, X[:, :1])
         assert np.abs(gradient[0]).max() > 0 and not gradient[1:].any()
     gradient = jax.jit(jax.grad(tau.log_posterior))(tau.params)
     assert jax.tree.structure(gradient) == jax.tree.structure(tau.inclusion)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from idnt_jax.crowd import MISSING
-from idnt_jax.methods.calibration import fit_pool, pool
+from idnt_jax.methods.calibration import fit_pool, pool, with_shares
 from idnt_jax.methods.cross_fitted.discriminant import Discriminant
 from idnt_jax.methods.ensemble import Committee, Ensemble, log_probs, part
 from idnt_jax.methods.logspace import lead, log_sum, normalise, spread_sample
@@ -90,10 +90,7 @@ class Folds:
         centre = np.append(np.full(count, 1 / count), log_shares)
         spread = np.repeat([np.inf, 1], [count, len(log_shares)])
         self.point = fit_pool(sample, evidence, centre, spread, limits=(0, 8))
-        for _ in range(15):
-            self.point[count:] += log_shares - np.log(
-                np.exp(pool(sample, self.point)).mean(0) + 1e-9
-            )
+        self.point = with_shares(opinions, self.point, log_shares)
         return pool(opinions, self.point)
 
     def ensemble(self) -> Ensemble:

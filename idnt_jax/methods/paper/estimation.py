@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from idnt_jax.core.em import State
 from idnt_jax.crowd import MISSING
-from idnt_jax.methods.calibration import fit_pool, pool
+from idnt_jax.methods.calibration import fit_pool, pool, with_shares
 from idnt_jax.methods.cross_fitted.classifier import explained_by
 from idnt_jax.methods.cross_fitted.crowd_model import CrowdModel
 from idnt_jax.methods.cross_fitted.discriminant import Discriminant
@@ -29,16 +29,16 @@ from idnt_jax.training.stage import Variables
 
 #: How often the classifier's confidence and the annotators' matrices are fitted to each other.
 ALTERNATIONS = 4
-#: How far a prior's power is expected to move.
-POWER_SPREAD = 2.0
+#: How far a prior's power, or a class's offset, is expected to move.
+SPREAD = 2.0
 
 
 class Estimate(NamedTuple):
     #: log P(the item's answers | class), [N, K].
     likelihood: np.ndarray
     terms: Terms
-    #: The crowd model's log τ. None under equation (3) as published.
-    matrices: Any
+    #: The crowd model's. None under equation (3) as published.
+    state: State | None
     #: The anchors' classes, and the share of their annotations that differ from those.
     classes: np.ndarray
     errors: float
@@ -80,21 +80,21 @@ class Estimator:
             return Estimate(likelihood, terms, None, *found)
         state, log_h = self._matrices(log_h, anchors, classes)
         terms = fit_terms(self._model, self.trainer, state, log_h, view, f"transition{suffix}")
-        return Estimate(terms.mixed(state.evidence), terms, state.log_tau, *found)
+        return Estimate(terms.mixed(state.evidence), terms, state, *found)
 
     def concluded(self, estimate: Estimate, classifier: Ensemble) -> Fit:
         """The labels, with the finished classifier as the prior."""
-        problem, (likelihood, terms, matrices, classes, errors) = self.problem, estimate
+        problem, (likelihood, terms, state, classes, errors) = self.problem, estimate
         log_prior = self.trainer.remember("prior", lambda: classifier.log_probs(problem.inputs))
-        if matrices is not None:
-            log_prior = self._prior(log_prior, likelihood)
+        if state is not None:
+            log_prior = self._prior(log_prior, likelihood, state.log_shares)
         facts = {
             "anchors": len(classes),
             "anchors_per_class": np.bincount(classes, None, problem.crowd.n_classes).tolist(),
             "estimated_error_rate": errors,
         }
         fit = Fit(normalise(log_prior + likelihood), classifier, None, log_prior, facts)
-        return terms.added_to(fit, problem, matrices)
+        return terms.added_to(fit, problem, state and state.log_tau)
 
     def _matrices(
         self, log_h: np.ndarray, anchors: np.ndarray, classes: np.ndarray
@@ -102,22 +102,26 @@ class Estimator:
         """The crowd model, counted first on the anchors and then on all items; and its prior."""
         belief = np.zeros_like(log_h)
         belief[anchors, classes[anchors]] = 1
+        # A rare class that the classifier never predicts starts from its votes, or it would vanish.
+        voted = self._model.init()
+        unanchored = ~belief.any(0)[voted.argmax(1)]
+        belief[unanchored] = voted[unanchored]
         state = self._model.update(belief, 1, log_h, explained_by(log_h), False)
         for left in reversed(range(ALTERNATIONS)):
-            prior = self._prior(log_h, state.evidence)
+            prior = self._prior(log_h, state.evidence, state.log_shares)
             belief = np.exp(normalise(prior + state.evidence).clip(-50))
             state = self._model.update(belief, 3, prior, explained_by(prior), False, not left)
         return state, prior
 
-    def _prior(self, log_h: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    def _prior(self, log_h: np.ndarray, evidence: np.ndarray, log_shares: np.ndarray) -> np.ndarray:
         """h, tempered. It has seen the answers, so a cross-fitted discriminant joins it."""
         problem = self.problem
-        prior = tempered(problem, evidence, log_h)
+        prior = tempered(problem, evidence, log_shares, log_h)
         for _ in range(2 * bool(self._discriminant)):
             assert self._discriminant is not None
             posterior = np.exp(normalise(problem.with_gold(prior + evidence)).clip(-50))
             _, held_out = self._discriminant.fit(posterior, problem.majority != MISSING)
-            prior = tempered(problem, evidence, log_h, held_out)
+            prior = tempered(problem, evidence, log_shares, log_h, held_out)
         return prior
 
     @cached_property
@@ -133,15 +137,20 @@ class Estimator:
         return Viewed.of(self.problem.inputs)
 
 
-def tempered(problem: Problem, evidence: np.ndarray, *log_priors: np.ndarray) -> np.ndarray:
-    """The product of the priors, to the powers that best explain the validation items' answers.
+def tempered(
+    problem: Problem, evidence: np.ndarray, log_shares: np.ndarray, *log_priors: np.ndarray
+) -> np.ndarray:
+    """The priors' product, to the powers that best explain the validation items' answers.
 
-    A classifier that trained on noisy labels is too unsure of the true class, and one that trained
-    on accepted labels is too sure.
+    A classifier that trained on noisy labels is too unsure of the true class. One that trained on
+    accepted labels is too sure, and may have lost a rare class, so the shares are restored.
     """
-    rows, opinions = problem.validation_rows, np.stack(log_priors)
-    place = np.arange(len(opinions) + evidence.shape[1])
-    start, spread = 1.0 * (place == 0), POWER_SPREAD * (place < len(opinions))
+    rows, opinions, count = problem.validation_rows, np.stack(log_priors), len(log_priors)
+    start = np.append(np.arange(count) == 0, log_shares)
+    spread = np.full(len(start), SPREAD)
     known = problem.with_gold(evidence.copy())[rows]
+    start = with_shares(opinions, start, log_shares)
     point = fit_pool(opinions[:, rows], known, start, spread, limits=(0, 8))
-    return within_groups(problem, pool(opinions, point), evidence)
+    return within_groups(
+        problem, pool(opinions, with_shares(opinions, point, log_shares)), evidence
+    )

@@ -72,7 +72,7 @@ class Learning:
         crowd, width = self.crowd, self.settings.width
         sizes = crowd.n_annotators, crowd.n_classes, crowd.n_classes
         budget = WEIGHTS_PER_ANNOTATION * min(crowd.n_annotations, MAX_ANNOTATIONS)
-        wanted = [("constant", "skill", 1), ("constant", "pair lure", 1)]
+        wanted = [("constant", name, 1) for name in ("ease", "skill", "pair lure")]
         pulls = [name for name in AXES if name not in LURES]
         shapes: dict[tuple[str, ...], tuple[int, ...]] = {}
         if viewed is not None:

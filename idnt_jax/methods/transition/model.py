@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -74,6 +75,7 @@ class TransitionModel:
     viewer: Viewer | None = None
     scaler: Scaler | None = None
     groups: np.ndarray | None = None
+    item_shape: tuple[int, ...] | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -97,6 +99,8 @@ class TransitionModel:
         """τ(x), for unscaled features. `group` [n] holds places in `groups`, or -1 for none."""
         if x is None and self.viewer is not None:
             raise InputError("This run's τ depends on the item, so it needs the features x.")
+        if x is not None and self.item_shape is not None:
+            chex.assert_shape(x, (None, *self.item_shape))
         count = len(x) if x is not None else 1 if group is None else len(group)
         inputs = jnp.zeros((count, 1))
         if self.viewer is not None and self.scaler is not None:
@@ -176,7 +180,8 @@ class TransitionModel:
         matrices, shares = params["matrices"], np.exp(self._data.log_prior).mean(0)
         right = matrices.right if isinstance(matrices, Annotators) else matrices.diagonal(0, 1, 2)
         usual = np.exp(right) @ shares
-        level = np.log(usual / (1 - usual)) + params["constant"]["skill"][:, 0, 0, 0]
+        level = np.log(usual / (1 - usual))
+        level += (params["constant"]["skill"] + params["constant"]["ease"])[:, 0, 0, 0]
         return Aptitude(units, group, level, by_unit[:, kept], np.pad(by_group, [(0, 0), (0, 1)]))
 
     @property

@@ -85,7 +85,7 @@ def centred(weights: Params, work: Array) -> Params:
     """An annotator's own terms say only how they differ from the crowd, by its `work` [R]."""
 
     def own(source: str, name: str, term: Array) -> Array:
-        if source not in ("units", "groups") or name in LURES or not AXES[name][0]:
+        if source in ("psi", "prior") or name in LURES or not AXES[name][0]:
             return term
         return term - (work[:, None, None, None] * term).sum(0)
 
@@ -105,12 +105,9 @@ def _judged(weights: Params, batch: Batch) -> tuple[Array, Array]:
         params[f"shared {source}"] = shared
         sources[f"shared {source}"] = sources[source] * targets["compared"][:, None]
     log_prior = targets["log_prior"]
-    if (
-        "prior" in params
-    ):  # h has learnt the crowd's shared mistakes, and must be free to unlearn them.
-        log_prior = jax.nn.log_softmax(
-            log_prior + sources["shared units"] @ params["prior"]["units"].T
-        )
+    # h has learnt the crowd's shared mistakes, and has flaws that τ(x) must not be left to explain.
+    if "prior" in params:
+        log_prior = jax.nn.log_softmax(log_prior + sources["units"] @ params["prior"]["units"].T)
     sources = {name: vectors[given.row] for name, vectors in sources.items()}
     terms = jax.vmap(item_terms.log_likelihood, (None, 0, 0, 0, 0))(
         params, sources, given.annotator, given.label, targets["truths"][given.row]

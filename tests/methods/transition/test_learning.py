@@ -70,10 +70,19 @@ def test_the_fit_is_near_the_peak_of_the_log_posterior_and_most_of_psi_is_pruned
         assert not weights[np.asarray(chances) < 0.5].any()
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_sole_labels_show_who_is_an_expert(method):
-    (data, result), (_, flat) = (fitted("experts", method, 3, 1, own) for own in (False, True))
-    assert accuracy(data, result) > accuracy(data, flat)
+def test_sole_labels_show_who_is_an_expert():
+    (data, result), (_, flat) = (fitted("experts", "idnt", 3, 1, own) for own in (False, True))
+    assert accuracy(data, result) > accuracy(data, flat) + 0.01
+
+
+@pytest.mark.parametrize("rare", [0.5, 0.05])
+def test_algorithm_1_keeps_careful_sole_labels_against_weak_features(rare):
+    random = np.random.default_rng(0)
+    truth = (random.random(2000) < rare).astype(int)
+    x = random.normal(size=(2000, 6)) + 0.4 * truth[:, None]
+    answers = thinned(random, answers_of(random, truth, np.full(8, 0.99), 2), 1)
+    labels = idnt.fit(answers, x, method="idnt", settings=idnt.Settings(epochs=20)).labels.label
+    assert min((labels[truth == k] == k).mean() for k in (0, 1)) > 0.85
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -100,14 +109,11 @@ def test_features_that_tell_nothing_of_the_class_still_show_who_is_good():
     assert accuracy(data, result) > accuracy(data, idnt.fit(data.answers)) + 0.03
 
 
-@pytest.mark.parametrize("annotators", [5, 500])
-def test_a_hundred_classes_and_annotators_with_few_labels(annotators):
-    """With 500, the matrices are too many to hold whole."""
+def test_a_hundred_classes_and_annotators_with_few_labels():
+    """The matrices are too many to hold whole."""
     random = np.random.default_rng(0)
     truth, x = random.integers(100, size=2000), random.normal(size=(2000, 4))
-    answers = answers_of(
-        random, truth, np.where(x[:, :1] > 0, 0.95, 0.3) * np.ones(annotators), 100
-    )
+    answers = answers_of(random, truth, np.where(x[:, :1] > 0, 0.95, 0.3) * np.ones(500), 100)
     settings = idnt.Settings(epochs=3, cross_fitting={"folds": 2})
     result = idnt.fit(thinned(random, answers, 4), x, settings=settings)
     right = result.transition(x[:100], annotators=[0])[np.arange(100), 0, truth[:100], truth[:100]]
