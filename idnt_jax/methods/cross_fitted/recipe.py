@@ -93,8 +93,8 @@ def _with_classifier(problem: Problem, trainer: Trainer, prior: Prior) -> Fit:
             evidence = terms.mixed(state.evidence)
             log_h = within_groups(problem, folds.log_prior(evidence, state.log_shares), evidence)
             state = updated()
-        if number == max(choices.rounds - 1, 1):
-            terms = _terms(model, trainer, state, log_h)
+        if number == max(choices.rounds - 1, 1) or terms.moves_prior:
+            terms = _terms(model, trainer, state, log_h, " again" * terms.moves_prior)
             log_h = terms.moved(log_h)
 
     evidence = problem.with_gold(terms.mixed(state.evidence).copy())
@@ -118,11 +118,15 @@ def _with_classifier(problem: Problem, trainer: Trainer, prior: Prior) -> Fit:
     return replace(fitted, classifier=classifier, facts=facts | fitted.facts)
 
 
-def _terms(model: CrowdModel, trainer: Trainer, state: State, log_h: np.ndarray) -> Terms:
+def _terms(
+    model: CrowdModel, trainer: Trainer, state: State, log_h: np.ndarray, suffix: str = ""
+) -> Terms:
     if not model.problem.settings.cross_fitting.instance_terms:
         return Terms()
-    inputs = model.problem.features
-    return fit_terms(model, trainer, state, log_h, lambda: Viewed.of(inputs) if inputs else None)
+    inputs, name = model.problem.features, f"transition{suffix}"
+    return fit_terms(
+        model, trainer, state, log_h, lambda: Viewed.of(inputs) if inputs else None, name
+    )
 
 
 def _concluded(

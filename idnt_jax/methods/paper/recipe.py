@@ -1,6 +1,6 @@
 """Algorithm 1 of Guo, Wang and Yi (2023)."""
 
-from functools import partial
+from functools import cache, partial
 
 import jax
 import numpy as np
@@ -30,12 +30,16 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
     warmed = trainer.run(warm_up)
 
     belief = trainer.remember("anchors", lambda: Ensemble.of(net, warmed).log_probs(inputs))
-    features = partial(learnt_features, net, warmed[0], inputs)
+    features = cache(partial(learnt_features, net, warmed[0], inputs))
     estimator = Estimator(problem, trainer)
     estimate = estimator.estimate(belief, warmed[0], features)
 
     corrected = trainer.run(correction_stage(problem, warmed, estimate.likelihood, estimate.errors))
-    return estimator.concluded(estimate, Ensemble.of(net, corrected))
+    classifier = Ensemble.of(net, corrected)
+    if estimate.terms.moves_prior:
+        belief = trainer.remember("prior", lambda: classifier.log_probs(inputs))
+        estimate = estimator.estimate(belief, warmed[0], features, " again")
+    return estimator.concluded(estimate, classifier)
 
 
 def correction_stage(

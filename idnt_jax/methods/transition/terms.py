@@ -38,6 +38,11 @@ class Terms:
     dependence: float = 0.0
     facts: dict[str, Any] = field(default_factory=facts_of)
 
+    @property
+    def moves_prior(self) -> bool:
+        """If so, h had learnt some of the crowd's mistakes, and τ(x) is worth fitting again."""
+        return any(name.endswith("units") for name in self.facts["kept_terms"])
+
     def mixed(self, evidence: np.ndarray) -> np.ndarray:
         """The mixture's evidence [N, K], given that of the matrices."""
         return mixture(evidence, self.evidence, self.share) if self.share else evidence

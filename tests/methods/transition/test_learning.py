@@ -40,8 +40,17 @@ def test_it_learns_the_dependence_and_the_labels_gain(kind, classes, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
+def test_a_pull_that_the_first_classifier_learnt_is_fitted_again_under_a_better_one(method):
+    stages = [
+        set(fitted(kind, method, 3, constant=False)[1].history.stage)
+        for kind in ("pulled", "constant")
+    ]
+    assert ["transition again" in own for own in stages] == [True, False]
+
+
+@pytest.mark.parametrize("method", METHODS)
 def test_constant_mistakes_get_constant_matrices(method):
-    data, result = fitted("constant", method)
+    data, result = fitted("constant", method, 3, constant=False)
     assert (
         result.summary["method_facts"]["kept_terms"] == result.summary["depend_on_the_item"] == []
     )
