@@ -11,9 +11,9 @@ SOURCES = {
 }
 #: A module imports only from its own entry and from those before it.
 LAYERS = [
-    *("errors", "wording", "progress", "crowd", "core", "readers", "datasets", "nets", "encoders"),
-    *("storage", "training", "methods", "findings", "report", "run", "commands", "reproduction"),
-    *("cli", "__init__"),
+    *("errors", "wording", "progress", "lazy_array", "crowd", "core", "readers", "storage"),
+    *("datasets", "nets", "encoders", "training", "methods", "findings", "report", "run"),
+    *("commands", "reproduction", "cli", "__init__"),
 ]
 
 

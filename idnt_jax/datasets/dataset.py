@@ -8,6 +8,7 @@ import numpy as np
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
+from idnt_jax.lazy_array import Rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -15,9 +16,9 @@ class Dataset:
     """Inputs are uint8 NHWC images or unscaled float32 features [N, D]. Truth is int32 [N]."""
 
     name: str
-    train_x: np.ndarray
+    train_x: Rows
     train_truth: np.ndarray
-    test_x: np.ndarray
+    test_x: Rows
     test_truth: np.ndarray
     classes: tuple[str, ...]
     #: Real annotations of the rows of `train_x`.
@@ -43,14 +44,15 @@ def every_fifth_of_each_class(truth: np.ndarray) -> np.ndarray:
 
 def split_dataset(
     name: str,
-    x: np.ndarray,
+    x: Rows,
     truth: np.ndarray,
     is_test: np.ndarray,
     classes: tuple[str, ...],
     warnings: tuple[str, ...] = (),
 ) -> Dataset:
-    train, test = (x[~is_test], truth[~is_test]), (x[is_test], truth[is_test])
-    return Dataset(name, *train, *test, classes, warnings=warnings)
+    train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    parts = x.take(train, 0), truth[train], x.take(test, 0), truth[test]
+    return Dataset(name, *parts, classes, warnings=warnings)
 
 
 def class_codes(labels: np.ndarray, n_classes: int, where: str) -> np.ndarray:

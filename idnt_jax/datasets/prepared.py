@@ -5,7 +5,9 @@ from __future__ import annotations
 import io
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,19 +23,48 @@ from idnt_jax.datasets.dataset import (
 )
 from idnt_jax.datasets.files import damaged
 from idnt_jax.errors import InputError
+from idnt_jax.lazy_array import LazyArray
 from idnt_jax.readers.images import as_rgb
 
 #: Larger images are reduced to squares of this side.
 MAX_SIDE = 256
+#: A set that is larger once decoded stays on disk, and is read batch by batch.
+MAX_HELD_BYTES = 1 << 28
 _TEST_SPLITS = ("test", "validation", "valid", "val")
 _NAME = re.compile(r"(\w+(?:/\w[\w.-]*)?)(?::(\d+\.\d+\.\d+))?")
 
 
 class _Split(NamedTuple):
     name: str
-    images: list[bytes]
+    #: Each reads one image, still encoded. `sizes` [n, 2] are their widths and heights.
+    images: list[Callable[[], bytes]]
+    sizes: np.ndarray
     truth: np.ndarray
     warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Images:
+    """Decodes an image to uint8 [height, width, channels] when it is asked for.
+
+    The library's NumPy decoder leaves the odd grey, palette or CMYK file of a colour set as it is.
+    """
+
+    images: list[Callable[[], bytes]]
+    size: tuple[int, int]
+    channels: int
+    where: str
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        try:
+            picture = as_rgb(Image.open(io.BytesIO(self.images[row]())))
+        except (OSError, SyntaxError) as error:
+            raise damaged(self.where, f"has an image that cannot be decoded ({error})") from error
+        picture = picture if picture.size == self.size else ImageOps.fit(picture, self.size)
+        return np.asarray(picture)[..., : self.channels]
 
 
 def load_prepared(name: str, root: epath.Path) -> Dataset | None:
@@ -67,13 +98,15 @@ def load_prepared(name: str, root: epath.Path) -> Dataset | None:
         if test.name != "test":
             warnings += (f"{name} has no labelled test split; its {test.name} split is used.",)
 
-    try:
-        x, resized = _decode(images, is_grey=builder.info.features[image_key].shape[-1] == 1)
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise damaged(str(folder), f"has an image that cannot be decoded ({error})") from error
-    if resized:
-        warnings += (f"The images of {name} were scaled and cropped to {x.shape[1]}×{x.shape[2]}.",)
-    return split_dataset(name, x, truth, is_test, classes, warnings)
+    sizes = np.concatenate([split.sizes for split in (train, test) if split])
+    side, size = int(np.median(sizes.min(1))), tuple(sizes[0].tolist())
+    if side > MAX_SIDE or (sizes != size).any():
+        size = (min(side, MAX_SIDE),) * 2
+        warnings += (f"The images of {name} were scaled and cropped to {size[0]}×{size[1]}.",)
+    channels = 1 if builder.info.features[image_key].shape[-1] == 1 else 3
+    x = LazyArray.of(_Images(images, size, channels, str(folder)), name)
+    held = x.size <= MAX_HELD_BYTES
+    return split_dataset(name, x[:] if held else x, truth, is_test, classes, warnings)
 
 
 def _find_version(name: str, root: epath.Path) -> epath.Path | None:
@@ -116,10 +149,11 @@ def _first_labelled_split(
     for split in (name for name in names if name in builder.info.splits):
         where = f"The {split} split of {builder.data_dir}"
         try:
-            examples: list[tuple[Any, bytes, int]] = [
-                (example.get("id"), example[image_key], example[label_key])
-                for example in _examples(builder, split, image_key)
-            ]
+            examples: list[tuple[Any, ...]] = []
+            for read in _readers(builder, split, image_key):
+                example = read()
+                image, size = partial(_field, read, image_key), _size(example[image_key])
+                examples.append((example.get("id"), image, size, example[label_key]))
         except InputError:
             raise
         except Exception as error:  # Each file format and decoder has its own errors.
@@ -127,58 +161,56 @@ def _first_labelled_split(
         # Preparing shuffles the examples. CIFAR's ids ("train_00042") give the published order.
         if all(isinstance(example[0], bytes | str) for example in examples):
             examples.sort(key=lambda example: (len(example[0]), example[0]))
-        labels = np.array([label for _, _, label in examples])
+        labels = np.array([label for *_, label in examples])
         if (labels >= 0).any():
             return _Split(
                 split,
-                [image for _, image, _ in examples],
+                [image for _, image, *_ in examples],
+                np.array([size for *_, size, _ in examples]),
                 class_codes(labels, builder.info.features[label_key].num_classes, where),
                 count_warnings(where, len(labels), builder.info.splits[split].num_examples),
             )
     return None
 
 
-def _examples(builder: Any, split: str, image_key: str) -> Iterator[dict[str, Any]]:
-    """A split's examples, with their images still encoded."""
+def _field(read: Callable[[], dict[str, Any]], key: str) -> Any:
+    return read()[key]
+
+
+def _size(image: bytes) -> tuple[int, int]:
+    return Image.open(io.BytesIO(image)).size
+
+
+def _readers(builder: Any, split: str, image_key: str) -> Iterator[Callable[[], dict[str, Any]]]:
+    """For each of a split's examples, a function that reads it, with its image still encoded."""
     import tensorflow_datasets as tfds
 
     decoders = {image_key: tfds.decode.SkipDecoding()}
+
+    def read(path: epath.Path, start: int, length: int) -> dict[str, Any]:
+        with path.open("rb") as file:
+            file.seek(start)
+            record = file.read(length)
+        return builder.info.features.deserialize_example_np(record, decoders=decoders)  # type: ignore[no-any-return]
+
     file_format = builder.info.file_format
     if file_format is None or file_format.value == "tfrecord":
         for path in builder.info.splits[split].filepaths:
-            for record in _tfrecords(path):
-                yield builder.info.features.deserialize_example_np(record, decoders=decoders)
+            yield from (partial(read, path, *span) for span in _tfrecords(path))
     else:
         source = builder.as_data_source(split=split, decoders=decoders)
-        yield from (source[row] for row in range(len(source)))
+        yield from (partial(source.__getitem__, row) for row in range(len(source)))
 
 
-def _tfrecords(path: epath.Path) -> Iterator[bytes]:
-    """The records of the default file format, which the library reads only through TensorFlow."""
-    content = path.read_bytes()
-    start = 0
-    while start < len(content):
-        # A record is its 8-byte length, a 4-byte checksum, its data, and another checksum.
-        (length,) = struct.unpack("<Q", content[start : start + 8].ljust(8, b"\0"))
-        end = start + 12 + length
-        if end + 4 > len(content):
-            raise damaged(str(path), "ends inside a record")
-        yield content[start + 12 : end]
-        start = end + 4
-
-
-def _decode(images: list[bytes], is_grey: bool) -> tuple[np.ndarray, bool]:
-    """uint8 NHWC, and whether the images had to be brought to another size.
-
-    The library's NumPy decoder leaves the odd grey, palette or CMYK file of a colour set as it is.
-    """
-    sizes = np.array([Image.open(io.BytesIO(image)).size for image in images])
-    side = int(np.median(sizes.min(1)))
-    resized = bool(side > MAX_SIDE or (sizes != sizes[0]).any())
-    width, height = (min(side, MAX_SIDE),) * 2 if resized else sizes[0]
-    x = np.empty((len(images), height, width, 1 if is_grey else 3), np.uint8)
-    for row, image in enumerate(images):
-        picture = as_rgb(Image.open(io.BytesIO(image)))
-        picture = ImageOps.fit(picture, (width, height)) if resized else picture
-        x[row] = np.asarray(picture)[..., : x.shape[3]]
-    return x, resized
+def _tfrecords(path: epath.Path) -> Iterator[tuple[int, int]]:
+    """Each record's start and length. The library reads this format only through TensorFlow."""
+    start, size = 0, path.stat().length
+    with path.open("rb") as file:
+        while start < size:
+            # A record is its 8-byte length, a 4-byte checksum, its data, and another checksum.
+            file.seek(start)
+            (length,) = struct.unpack("<Q", file.read(8).ljust(8, b"\0"))
+            if start + 16 + length > size:
+                raise damaged(str(path), "ends inside a record")
+            yield start + 12, length
+            start += 16 + length

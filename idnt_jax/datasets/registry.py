@@ -20,6 +20,7 @@ from idnt_jax.datasets.labelme import load_labelme
 from idnt_jax.datasets.mnist import load_mnist
 from idnt_jax.datasets.prepared import load_prepared
 from idnt_jax.errors import InputError
+from idnt_jax.storage.locations import locate
 
 
 def _load_digits(_root: epath.Path) -> Dataset:
@@ -52,14 +53,15 @@ def load_dataset(name: str, data_dir: str | os.PathLike | None = None) -> Datase
     Returns:
         `train_x` [N, ...] and `test_x`, as uint8 images or unscaled features; their class codes
         `train_truth` [N] and `test_truth`; the names `classes`; and `crowd`, which is None unless
-        people labelled the set.
+        people labelled the set. The images of a prepared set over 256 MB stay on disk: index
+        them by rows, or read them all with `np.asarray`.
 
     Example:
         >>> idnt.load_dataset("digits")
         Dataset('digits', 1,438 training and 359 test items of shape (64,), 10 classes)
     """
     default = platformdirs.user_cache_path("idnt-jax", appauthor=False) / "datasets"
-    root = epath.Path(data_dir or os.environ.get("IDNT_DATA_DIR") or default).expanduser()
+    root = locate(data_dir or os.environ.get("IDNT_DATA_DIR") or default)
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file. --data-dir takes the folder that holds the data.")
     dataset = LOADERS[name](root) if name in LOADERS else load_prepared(name, root)

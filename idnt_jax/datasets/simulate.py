@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
+from idnt_jax.lazy_array import LazyArray, Rows, blocks_of, lazily
 
 #: Nominal error rates of five annotators. Truncation makes the means 19.4%, 37.2% and 50.6%.
 NOISE_RATES = {
@@ -30,7 +31,7 @@ _VALUES_PER_BLOCK = 1 << 19
 class _Annotators:
     """Everything that determines the true transition rows."""
 
-    x: np.ndarray
+    x: Rows
     truth: np.ndarray
     n_classes: int
     rates: np.ndarray
@@ -73,10 +74,7 @@ class _Annotators:
         never under a tenth of them.
         """
         direction = self.stream(_FIELD, annotator).standard_normal(self.x[0].size, np.float32)
-        blocks = np.array_split(self.x, self.x.size // _VALUES_PER_BLOCK + 1)
-        place = np.concatenate(
-            [own.reshape(len(own), len(direction)) @ direction for own in blocks]
-        )
+        place = np.concatenate([own.reshape(len(own), -1) @ direction for own in blocks_of(self.x)])
         guessing, wanted = 1 - 1 / self.n_classes, self.error_probabilities(annotator).mean()
         outside = np.clip((wanted - EXPERT_ERROR) / (guessing - EXPERT_ERROR), 0, 0.9)
         return np.where(place >= np.quantile(place, outside), EXPERT_ERROR, guessing).astype("f4")
@@ -113,7 +111,7 @@ class Simulation:
 
 
 def simulate_annotators(
-    x: Annotated[np.ndarray, "[N, ...]"],
+    x: Annotated[Any, "[N, ...]"],
     truth: Annotated[np.ndarray, "[N]"],
     n_classes: int,
     noise: str,
@@ -142,7 +140,8 @@ def simulate_annotators(
         >>> simulation.true_rows(0, np.arange(10)).shape
         (10, 3)
     """
-    x, truth = np.asarray(x), np.asarray(truth)
+    x, truth = lazily(x, "the features"), np.asarray(truth)
+    x = x if isinstance(x, LazyArray) else np.asarray(x)
     _check_arguments(x, truth, n_classes, noise, n_annotators, labels_per_item, seed)
     if kind not in KINDS:
         raise InputError(f"The kind of annotator is one of {', '.join(KINDS)}, not {kind!r}.")
@@ -174,7 +173,7 @@ def _choose_distinct(rng: np.random.Generator, n_rows: int, n: int, size: int) -
 
 
 def _check_arguments(
-    x: np.ndarray,
+    x: Rows,
     truth: np.ndarray,
     n_classes: int,
     noise: str,
@@ -199,5 +198,5 @@ def _check_arguments(
         raise InputError(f"There are {len(x):,} items but the truth has shape {truth.shape}.")
     if truth.dtype.kind not in "iu" or ((truth < 0) | (truth >= n_classes)).any():
         raise InputError(f"Every true class must be an integer from 0 to {n_classes - 1}.")
-    if x.dtype.kind == "f" and not np.isfinite(x).all():
+    if x.dtype.kind == "f" and not all(np.isfinite(own).all() for own in blocks_of(x)):
         raise InputError("The features hold NaN or infinite values.")

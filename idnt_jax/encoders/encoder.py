@@ -18,6 +18,7 @@ from idnt_jax.encoders.dinov2 import ImageModel
 from idnt_jax.encoders.minilm import TextModel
 from idnt_jax.encoders.model_files import CONFIG, WEIGHTS, ModelFiles
 from idnt_jax.errors import InputError
+from idnt_jax.lazy_array import Rows, blocks_of
 from idnt_jax.progress import ProgressBar
 from idnt_jax.readers.images import as_rgb, check_image, read_image
 
@@ -130,13 +131,13 @@ def encode_texts(spec: EncoderSpec, texts: Sequence[str], progress: bool = True)
 
 
 def encode_images(
-    spec: EncoderSpec, images: Sequence[Path] | np.ndarray, progress: bool = True
+    spec: EncoderSpec, images: Sequence[Path] | Rows, progress: bool = True
 ) -> np.ndarray:
     """Features, float32 [N, n_features], of image files or of a uint8 NHWC array."""
     _check_spec(spec, "image")
     size = spec.image_size
     assert size is not None
-    if isinstance(images, np.ndarray) and images.dtype.kind not in "OU":
+    if isinstance(images, Rows) and images.dtype.kind not in "OU":
         keys, read = _array_inputs(images)
     else:
         keys, read = _file_inputs(list(images), size)
@@ -149,16 +150,16 @@ def encode_images(
     return _encode(spec, keys, compute, progress)
 
 
-def _array_inputs(images: np.ndarray) -> tuple[list[bytes], Callable[[int], Image.Image]]:
+def _array_inputs(images: Rows) -> tuple[list[bytes], Callable[[int], Image.Image]]:
     if images.dtype != np.uint8 or images.ndim != 4 or not 1 <= images.shape[3] <= 4:
         raise InputError(
             "An array of images must be uint8 [N, height, width, 1 to 4 channels], "
             f"not {images.dtype} {list(images.shape)}."
         )
     shape = str(images.shape[1:]).encode()
-    keys = [content_key(shape + image.tobytes()) for image in images]
-    pixels = images[..., 0] if images.shape[3] == 1 else images
-    return keys, lambda row: as_rgb(Image.fromarray(pixels[row]))
+    keys = [content_key(shape + image.tobytes()) for own in blocks_of(images) for image in own]
+    channels = 0 if images.shape[3] == 1 else slice(None)
+    return keys, lambda row: as_rgb(Image.fromarray(images[row][..., channels]))
 
 
 def _file_inputs(paths: list[Any], size: int) -> tuple[list[bytes], Callable[[int], Image.Image]]:

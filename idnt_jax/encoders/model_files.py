@@ -82,7 +82,7 @@ class ModelFiles:
         try:
             with safetensors.safe_open(path, "np") as file:
                 names = file.keys()
-                tensors = {name.removeprefix(prefix): file.get_tensor(name) for name in names}
+                tensors = {_usual(name, prefix): file.get_tensor(name) for name in names}
         except safetensors.SafetensorError as error:
             raise InputError(f"{path} is damaged ({error}). Fetch it again.") from error
         return {name: tensor.astype(np.float32, copy=False) for name, tensor in tensors.items()}
@@ -122,6 +122,12 @@ class ModelFiles:
             f"Where there is a connection, run `hf download {self.source} --local-dir DIR`, "
             "and give that folder as the encoder."
         )
+
+
+def _usual(name: str, prefix: str) -> str:
+    """BERT's own checkpoints keep TensorFlow's names for a norm's weight and bias."""
+    name = name.removeprefix(prefix)
+    return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
 
 
 def _status(error: Exception) -> int | None:

@@ -1,6 +1,8 @@
 """The short way to write a method: a loss goes in, and a fit comes out."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
@@ -9,7 +11,8 @@ import numpy as np
 
 from idnt_jax.errors import InputError
 from idnt_jax.methods.ensemble import Ensemble, log_probs
-from idnt_jax.methods.logspace import mean_loss
+from idnt_jax.methods.logspace import mean_loss, normalise
+from idnt_jax.methods.own_transition import OwnTransition
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.supervised import CrossEntropy
 from idnt_jax.training.loop import Trainer
@@ -34,12 +37,14 @@ def train_classifier(
         problem: The first argument of your method.
         trainer: The second.
         objective: A Flax module that holds `problem.net` as `net`, and whose `__call__(batch)`
-            returns the loss.
+            returns the loss. If it has a method `log_transition(x, annotator)`, that is its τ(x).
         labels: Class codes [N] or probabilities [N, K], which the loss finds in
             `batch.targets["label"]`. The default is `problem.majority`.
 
     Returns:
-        What a method returns. Its `log_posterior` [N, K] is the classifier's prediction.
+        What a method returns. Its `log_posterior` [N, K] is the classifier's prediction, times
+        the likelihood of the item's answers if there is a τ(x). `params` are the objective's, and
+        `with_posterior(probabilities)` gives it a posterior of your own.
 
     Example:
         >>> import flax.linen as nn
@@ -58,9 +63,20 @@ def train_classifier(
         raise InputError("The objective must be a Flax module that holds problem.net as `net`.")
     number = _calls[trainer] = _calls.get(trainer, 0) + 1
     suffix = f" {number}" if number > 1 else ""
-    learners = trainer.run(labelled_stage(problem, f"training{suffix}", objective, labels))
-    classifier = Ensemble.of(objective.net, learners)
-    return classifier_fit(problem, trainer, classifier, f"prediction{suffix}")
+    (best,) = trainer.run(labelled_stage(problem, f"training{suffix}", objective, labels))
+    classifier = Ensemble.of(objective.net, [best])
+    fit = classifier_fit(problem, trainer, classifier, f"prediction{suffix}")
+    if not hasattr(objective, "log_transition"):
+        return replace(fit, params=best["params"])
+    tau, inputs = OwnTransition.of(objective, best), problem.inputs
+    return Fit(
+        normalise(fit.log_posterior + tau.log_likelihood(inputs, problem.crowd)),
+        classifier,
+        partial(tau.log_tables, inputs),
+        fit.log_posterior,
+        transition=tau,
+        params=best["params"],
+    )
 
 
 def classifier_fit(

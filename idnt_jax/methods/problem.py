@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.methods.copies import find_copies
 from idnt_jax.methods.ensemble import Ensemble
-from idnt_jax.methods.logspace import clamp_to_gold
+from idnt_jax.methods.logspace import clamp_to_gold, normalise
 from idnt_jax.methods.settings import Settings
 from idnt_jax.nets.classifier import Classifier
 from idnt_jax.nets.mlp import MLP
@@ -26,6 +26,7 @@ from idnt_jax.training.stage import Stage
 if TYPE_CHECKING:
     from idnt_jax.methods.cross_fitted.discount import Discount
     from idnt_jax.methods.cross_fitted.record import Record
+    from idnt_jax.methods.own_transition import OwnTransition
     from idnt_jax.methods.transition.aptitude import Aptitude
     from idnt_jax.methods.transition.model import TransitionModel
 
@@ -172,7 +173,7 @@ class Fit:
     discount: Discount | None = None
     log_tau: Annotators | np.ndarray | None = None
     #: τ(x) in a form that outlives the fit, and what it says of these items.
-    transition: TransitionModel | None = None
+    transition: TransitionModel | OwnTransition | None = None
     aptitude: Aptitude | None = None
     #: The weights [N, K] with which the items enter the annotators' record.
     belief: np.ndarray | None = None
@@ -180,3 +181,16 @@ class Fit:
     copies: sparse.csr_array | None = None
     #: From a saved model: its record with this batch added.
     record: Record | None = None
+    #: From `train_classifier`: the objective's trained parameters.
+    params: Any = None
+
+    def with_posterior(self, probabilities: Any) -> Fit:
+        """With these class probabilities [N, K], in place of the posterior that it has."""
+        given, shape = np.asarray(probabilities, float), self.log_posterior.shape
+        if given.shape != shape or not ((given >= 0).all() and np.isfinite(given).all()):
+            raise InputError(
+                f"A posterior holds probabilities in an array {shape}. This has the shape "
+                f"{given.shape}, and values from {given.min():g} to {given.max():g}."
+            )
+        log_posterior = normalise(np.log(given + np.finfo(float).tiny).astype(np.float32))
+        return replace(self, log_posterior=log_posterior, log_prior=None)

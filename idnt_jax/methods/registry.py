@@ -32,6 +32,8 @@ METHODS = {
     "conal": "baselines.conal:fit",
     "geocrowdnet-f": "baselines.coupled:fit_geocrowdnet_f",
     "geocrowdnet-w": "baselines.coupled:fit_geocrowdnet_w",
+    "madl": "baselines.madl:fit",
+    "annot-mix": "baselines.annot_mix:fit",
 }
 
 

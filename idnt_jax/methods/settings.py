@@ -87,6 +87,10 @@ class BaselineSettings:
     conal_unit_items: bool = True
     #: The share of the epochs before Co-teaching+ teaches by disagreement. None is the warm-up.
     disagreement_delay: float | None = None
+    #: The schedule of MaDL and Annot-Mix, which embed items and annotators. None is the shared one.
+    embedded_optimizer: AnyOptimizer | None = None
+    embedded_epochs: int | None = None
+    embedded_batch_size: int | None = None
 
 
 @dataclass(frozen=True)

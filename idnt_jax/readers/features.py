@@ -12,6 +12,7 @@ import pandas as pd
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
+from idnt_jax.lazy_array import LazyArray, Rows, lazily
 from idnt_jax.readers import feature_table, item_ids, limits
 from idnt_jax.readers.joining import align_ids, noting, whole_numbers
 from idnt_jax.readers.names import name_key
@@ -26,14 +27,14 @@ class Features:
     #: One id for each row, or None when rows are matched with items by position.
     ids: np.ndarray | None
     #: [N, ...], all finite. float32 from a table; an array keeps its type.
-    values: np.ndarray
+    values: Rows
     columns: tuple[str, ...] | None = None
     source: str = "the features"
     notes: tuple[str, ...] = ()
 
 
 def read_features(source: Any, *, item: str | None = None, crowd: Crowd | None = None) -> Features:
-    """Read a table, a .npy file (memory-mapped), a DataFrame, a dict by item, or an array.
+    """Read a table, a .npy file (memory-mapped), a DataFrame, a dict by item, an array or a source.
 
     `item` names the column of ids, if the table has a column of that name. So does `crowd`.
     """
@@ -47,6 +48,8 @@ def read_features(source: Any, *, item: str | None = None, crowd: Crowd | None =
     content = open_source(source, Options("features"))
     if isinstance(content, Table):
         return _from_table(content, item, crowd)
+    if content is None and isinstance(rows := lazily(source, "the features"), LazyArray):
+        return Features(None, rows)
     name = str(source) if is_path(source) else "the features array"
     return Features(None, _checked_array(source if content is None else content, name), None, name)
 
@@ -100,7 +103,7 @@ def _checked_array(source: Any, name: str) -> np.ndarray:
     return values
 
 
-def align_features(crowd: Crowd, features: Features) -> tuple[Crowd, np.ndarray]:
+def align_features(crowd: Crowd, features: Features) -> tuple[Crowd, Rows]:
     """A crowd, and the values with row i belonging to its item i. See `align_ids`.
 
     Memory-mapped values stay as they are, and the crowd's items are put in their order.
@@ -114,7 +117,7 @@ def align_features(crowd: Crowd, features: Features) -> tuple[Crowd, np.ndarray]
         return crowd, values
     if isinstance(values, np.memmap):
         return crowd.take(np.argsort(rows)), values
-    return crowd, values[rows]
+    return crowd, values.take(rows, 0)
 
 
 def _refuse_ids_among_features(crowd: Crowd, features: Features) -> None:
@@ -129,7 +132,7 @@ def _refuse_ids_among_features(crowd: Crowd, features: Features) -> None:
         )
 
 
-def match_columns(features: Features, columns: Sequence[str] | None) -> np.ndarray:
+def match_columns(features: Features, columns: Sequence[str] | None) -> Rows:
     """The values, in the order of the `columns` that a model was trained on. Others are ignored."""
     values, given = features.values, features.columns
     if columns is None or given == tuple(columns):

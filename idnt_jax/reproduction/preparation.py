@@ -13,6 +13,7 @@ from idnt_jax.methods.problem import Problem
 from idnt_jax.methods.settings import Settings
 from idnt_jax.nets.cpu_convolution.rounding import processor_has_bfloat16
 from idnt_jax.nets.fast import FastNet
+from idnt_jax.reproduction.own_methods import code_of, settings_in
 from idnt_jax.reproduction.presets import Preset, find_network
 from idnt_jax.reproduction.specification import Experiment
 from idnt_jax.run.settings import completed
@@ -29,12 +30,12 @@ class Prepared:
 
 
 def settle(experiment: Experiment) -> Experiment:
-    """Fill in the preset that `auto` means here, and the default method."""
+    """Fill in the preset that `auto` means here, the default method, and an own one's code."""
     preset = experiment.preset
     if preset == "auto":
         preset = "cpu" if jax.default_backend() == "cpu" else "paper"
     method = experiment.method or ("idnt-cf" if preset == "best" else "idnt")
-    return replace(experiment, preset=preset, method=method)
+    return replace(experiment, preset=preset, method=method, code=code_of(method))
 
 
 def adjusted(preset: Preset, experiment: Experiment) -> Preset:
@@ -65,7 +66,7 @@ def adjusted(preset: Preset, experiment: Experiment) -> Preset:
     elif isinstance(backbone, FastNet) and backbone.tuned and processor_has_bfloat16():
         backbone = backbone.clone(dtype="bfloat16")  # much quicker, and as accurate
     settings = replace(settings, transition=transition, cross_fitting=folds)
-    settings = completed(settings, dict(experiment.changes), experiment.method or "")
+    settings = completed(settings, settings_in(dict(experiment.changes)), experiment.method or "")
     items = experiment.train_items or preset.train_items
     return replace(preset, backbone=backbone, settings=settings, train_items=items)
 
@@ -132,9 +133,9 @@ def _subset(data: Dataset, size: int) -> Dataset:
     train, test = choose(len(data.train_x), size), choose(len(data.test_x), max(size // 2, 1))
     return replace(
         data,
-        train_x=data.train_x[train],
+        train_x=data.train_x.take(train, 0),
         train_truth=data.train_truth[train],
-        test_x=data.test_x[test],
+        test_x=data.test_x.take(test, 0),
         test_truth=data.test_truth[test],
         crowd=data.crowd and data.crowd.take(train),
         groups=None if data.groups is None else data.groups[train],

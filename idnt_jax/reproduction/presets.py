@@ -11,7 +11,7 @@ from idnt_jax.methods.defaults import fast_settings
 from idnt_jax.methods.settings import BaselineSettings, CrossFitting, Settings, TransitionSettings
 from idnt_jax.nets.fast import FastNet
 from idnt_jax.nets.lenet import LeNet5
-from idnt_jax.nets.resnet import resnet18, resnet34
+from idnt_jax.nets.resnet import ResNet, resnet18, resnet34
 from idnt_jax.nets.small_cnn import SmallCNN
 from idnt_jax.reproduction.specification import NETWORKS
 from idnt_jax.training.stage import Optimizer
@@ -56,25 +56,35 @@ def as_recorded(preset: Preset, config: dict[str, Any]) -> Preset:
 def find_preset(name: str, dataset: str, item_shape: tuple[int, ...]) -> Preset:
     features = len(item_shape) == 1
     preset = _for_features(name, dataset) if features else _for_images(name, dataset, item_shape)
-    settings = replace(
-        preset.settings,
-        transition=replace(preset.settings.transition, anneal=name != "paper"),
-        baselines=_AUTHORS.get(dataset.lower(), BaselineSettings()),
-    )
+    baselines = _AUTHORS.get(dataset.lower(), BaselineSettings())
+    if isinstance(preset.backbone, ResNet):  # the network for which these were published
+        optimizer = Optimizer("radam", 1e-3, 1e-4, cosine=True)
+        baselines = replace(baselines, embedded_optimizer=optimizer)
+    transition = replace(preset.settings.transition, anneal=name != "paper")
+    settings = replace(preset.settings, transition=transition, baselines=baselines)
     return replace(preset, settings=settings)
 
 
 #: From each baseline's published code. What its authors do not set for a data set is the default.
 _CIFAR10 = BaselineSettings(maxmig_floor=1e-4, disagreement_delay=20 / 200)
+_SMALL = BaselineSettings(embedded_epochs=50, embedded_batch_size=64)
 _AUTHORS = {
     "mnist": BaselineSettings(geocrowdnet_penalty=0.001, disagreement_delay=0.0),
     "cifar10": _CIFAR10,
     "cifar10n": _CIFAR10,
     "cifar100": BaselineSettings(disagreement_delay=5 / 200),
-    "labelme": BaselineSettings(
-        geocrowdnet_penalty=0.2, geocrowdnet_w_optimizer=Optimizer("adam", 0.01, 1e-4)
+    "labelme": replace(
+        _SMALL,
+        geocrowdnet_penalty=0.2,
+        geocrowdnet_w_optimizer=Optimizer("adam", 0.01, 1e-4),
+        embedded_optimizer=Optimizer("radam", 0.01, 1e-4, cosine=True),
     ),
-    "music": BaselineSettings(conal_width=80, conal_unit_items=False),
+    "music": replace(
+        _SMALL,
+        conal_width=80,
+        conal_unit_items=False,
+        embedded_optimizer=Optimizer("radam", 0.01, 0.0, cosine=True),
+    ),
 }
 
 

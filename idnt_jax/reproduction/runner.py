@@ -3,17 +3,21 @@
 import json
 import sys
 import time
+import zlib
 from dataclasses import asdict
+from functools import reduce
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from idnt_jax.datasets.dataset import Dataset
 from idnt_jax.datasets.registry import load_dataset
 from idnt_jax.errors import InputError
-from idnt_jax.methods.registry import find_method
+from idnt_jax.lazy_array import blocks_of
 from idnt_jax.readers.tables.spreadsheet import write_csv
 from idnt_jax.report.tables import labels_table
+from idnt_jax.reproduction.own_methods import method_with, settings_in
 from idnt_jax.reproduction.preparation import adjusted, prepare, settle
 from idnt_jax.reproduction.presets import as_recorded, find_preset, recorded
 from idnt_jax.reproduction.scoring import score
@@ -42,10 +46,11 @@ def run_experiment(
             print(message, file=sys.stderr, flush=True)
 
     began, experiment, folder = time.monotonic(), settle(experiment), locate(out)
-    name, method = find_method(experiment.method or "")
+    name = experiment.method or ""
+    method = method_with(name, dict(experiment.changes))
     config: dict[str, Any] = asdict(experiment)
     given = {resuming.GIVEN: dict(config.pop("changes"))}
-    check_changes(given[resuming.GIVEN])
+    check_changes(settings_in(given[resuming.GIVEN]))
     asked = {"experiment": config} | given
     # Another experiment's folder is refused before any data is loaded.
     on_first_host(lambda: resuming.check_config(out, asked, REMEDY, tuple(asked)))
@@ -99,9 +104,10 @@ def run_experiment(
 def _identity(data: Dataset) -> dict[str, int]:
     crowd = data.crowd
     labels = (data.train_truth,) if crowd is None else (crowd.item, crowd.annotator, crowd.label)
+    sample = blocks_of(data.train_x.take(np.arange(0, len(data.train_x), 97), 0))
     return {
         "items": len(data.train_x),
-        "checksum": checksum(data.train_x[::97]),
+        "checksum": reduce(lambda value, block: zlib.crc32(block.tobytes(), value), sample, 0),
         "labels": checksum(*labels),
     }
 

@@ -29,9 +29,10 @@ def score(prepared: Prepared, fit: Fit, findings: Findings) -> dict[str, Any]:
     assert fit.classifier is not None
     predicted = fit.classifier.log_probs(Inputs(data.test_x, problem.inputs.scaler)).argmax(1)
     correct, accepted = findings.label == data.train_truth, findings.accepted
-    errors = _transition_errors(prepared, fit)
+    errors, constant = _transition_errors(prepared, fit), _constant_errors(prepared)
     return {
         "test_accuracy": float((predicted == data.test_truth).mean()),
+        "held_out_accuracy": _held_out_accuracy(prepared, fit),
         "label_accuracy": float(correct.mean()),
         "majority_accuracy": float(
             (problem.crowd.majority_vote(problem.seed) == data.train_truth).mean()
@@ -41,8 +42,23 @@ def score(prepared: Prepared, fit: Fit, findings: Findings) -> dict[str, Any]:
         "calibration_error": calibration_error(findings.confidence, correct),
         "transition_error": float(np.mean(errors)) if errors else None,
         "transition_error_by_annotator": errors,
-        "constant_transition_error": _constant_error(prepared),
+        "constant_transition_error": float(np.mean(constant)) if constant else None,
+        "constant_error_by_annotator": constant,
     }
+
+
+def _held_out_accuracy(prepared: Prepared, fit: Fit) -> float:
+    """How often the classifier gives the answers to items that it did not train on."""
+    problem, rows = prepared.problem, prepared.problem.validation_rows
+    assert fit.classifier is not None
+    if (
+        fit.discount and fit.log_prior is not None
+    ):  # idnt-cf trains on all, and predicts out of fold
+        scores = np.broadcast_to(fit.log_prior, fit.log_posterior.shape)[rows]
+    else:
+        scores = fit.classifier.log_probs(problem.inputs, rows)
+    answers = problem.crowd.take(rows)
+    return float((scores.argmax(1)[answers.item] == answers.label).mean())
 
 
 def _scored_rows(prepared: Prepared) -> np.ndarray:
@@ -51,7 +67,7 @@ def _scored_rows(prepared: Prepared) -> np.ndarray:
     return prepared.problem.validation_rows[:size]
 
 
-def _constant_error(prepared: Prepared) -> float | None:
+def _constant_errors(prepared: Prepared) -> list[float] | None:
     """The yardstick: the transition error of each annotator's mean true matrix."""
     if prepared.simulation is None:
         return None
@@ -64,7 +80,7 @@ def _constant_error(prepared: Prepared) -> float | None:
         np.add.at(sums, truth[wide], true)
         mean = sums[truth[rows]] / sums[truth[rows]].sum(1, keepdims=True)
         errors.append(transition_error(jnp.asarray(mean), jnp.asarray(true[np.isin(wide, rows)])))
-    return float(np.mean(errors))
+    return [float(error) for error in errors]
 
 
 def _transition_errors(prepared: Prepared, fit: Fit) -> list[float] | None:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import sys
 import zlib
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from typing import Any
 from idnt_jax.commands.common import add_seed_flag, at_least, run_guarded
 from idnt_jax.commands.distributed import add_host_flags
 from idnt_jax.methods.registry import METHODS
+from idnt_jax.reproduction.own_methods import is_own
 from idnt_jax.reproduction.specification import NETWORKS, NOISE_LEVELS, PRESETS, Experiment
 
 HEADLINES = {
@@ -23,6 +25,7 @@ HEADLINES = {
 }
 #: File systems take names of up to 255 bytes.
 MAX_NAME = 240
+METHOD_HELP = f"{', '.join(METHODS)}, or MODULE:FUNCTION for a method of your own"
 
 
 def main(
@@ -43,7 +46,7 @@ def main(
             "--labels-per-item", type=at_least(1), default=1, metavar="N", help="default: 1"
         )
     parser.add_argument(
-        "--method", choices=METHODS, metavar="NAME", help=f"{', '.join(METHODS)} (default: idnt)"
+        "--method", type=method_name, metavar="NAME", help=f"{METHOD_HELP} (default: idnt)"
     )
     parser.add_argument(
         "--preset",
@@ -90,14 +93,33 @@ def main(
     return run_guarded(_run, parser.parse_args(argv))
 
 
-def _change(text: str) -> tuple[str, Any]:
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not (key and equals and value):
+def method_name(text: str) -> str:
+    if text not in METHODS and not is_own(text):
+        raise argparse.ArgumentTypeError(f"there is no method {text!r}. Choose from {METHOD_HELP}")
+    return text
+
+
+def changes_in(text: str) -> list[tuple[str, Any]]:
+    """KEY=VALUE, or KEY=VALUE,VALUE for several."""
+    key, _, values = text.partition("=")
+    words = [word.strip() for word in values.split(",")]
+    if not (key.strip() and all(words)):
         raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, as batch_size=512 is")
+    return [(key.strip(), _value(word)) for word in words]
+
+
+def _change(text: str) -> tuple[str, Any]:
+    change, *others = changes_in(text)
+    if others:
+        raise argparse.ArgumentTypeError(f"{text!r} has several values. reproduce.py sweeps those")
+    return change
+
+
+def _value(word: str) -> Any:
     for parse in (int, float, lambda word: json.loads(word.lower().replace("none", "null"))):
         with suppress(ValueError):
-            return key, parse(value)
-    return key, value
+            return parse(word)
+    return word
 
 
 def folder_name(experiment: Experiment) -> str:
@@ -105,7 +127,7 @@ def folder_name(experiment: Experiment) -> str:
     parts = [
         experiment.dataset.replace("/", "_"),
         experiment.noise,
-        experiment.method,
+        re.sub(r"[^\w.-]", ".", experiment.method or "").lstrip("."),
         experiment.preset,
     ]
     for field in fields(experiment)[4:]:

@@ -15,7 +15,7 @@ class Experiment:
     dataset: str
     #: None uses the data set's own crowd.
     noise: str | None = None
-    #: None is idnt, or under the `best` preset idnt-cf.
+    #: A name or MODULE:FUNCTION. None is idnt, or under the `best` preset idnt-cf.
     method: str | None = None
     preset: str = "auto"
     annotators: int = 5
@@ -33,3 +33,5 @@ class Experiment:
     bfloat16: bool | None = None
     #: (dotted key, value) for any of the settings. These are applied last.
     changes: tuple[tuple[str, Any], ...] = ()
+    #: For MODULE:FUNCTION, a checksum of its source file.
+    code: str | None = None

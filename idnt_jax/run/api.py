@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -12,6 +12,7 @@ import flax.linen as nn
 
 from idnt_jax.errors import InputError
 from idnt_jax.methods.defaults import default_settings
+from idnt_jax.methods.own_transition import OwnTransition, TransitionOf
 from idnt_jax.methods.registry import Method, find_method
 from idnt_jax.nets.adapters import as_backbone
 from idnt_jax.readers.annotations import read_annotations
@@ -62,6 +63,7 @@ def fit(
     Args:
         crowd: A Crowd, or anything that `read_annotations` takes.
         features: A file, DataFrame or array, joined by item id where it has one. Scaled for you.
+            Any other source with a length and random access is read batch by batch.
         texts: In place of features, a file, DataFrame, dict or list of texts.
         images: In place of features, a folder of images named by item.
         encoder: For texts or images, a huggingface.co name or a folder.
@@ -128,11 +130,17 @@ def fit(
     return Result._of(solution).with_budget(budget, capacity)
 
 
-def load(folder: Location, *, backbone: nn.Module | None = None) -> Result:
+def load(
+    folder: Location,
+    *,
+    backbone: nn.Module | None = None,
+    objective: Callable[[nn.Module], nn.Module] | None = None,
+) -> Result:
     """Open a saved run.
 
     A backbone of your own is saved as a compiled program, so the run opens without its code. JAX
     runs such programs for a limited time; after that, pass the module itself as `backbone`.
+    For a τ(x) of your own, pass as `objective` a function from `problem.net` to your objective.
 
     Example:
         >>> result.save("my-run")
@@ -140,4 +148,9 @@ def load(folder: Location, *, backbone: nn.Module | None = None) -> Result:
         True
     """
     backbone = None if backbone is None else as_backbone(backbone)
-    return Result._of(read_solution(find_model(folder), backbone))
+    solution = read_solution(find_model(folder), backbone)
+    model = solution.model
+    if objective is not None and isinstance(model.transition, OwnTransition):
+        net = TransitionOf(objective(model.required_predictor().classifier.committees[0].net))
+        model = replace(model, transition=replace(model.transition, net=net))
+    return Result._of(replace(solution, model=model))

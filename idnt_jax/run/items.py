@@ -13,6 +13,7 @@ import pandas as pd
 
 from idnt_jax.crowd import MISSING, TAKEN_BACK, WITHDRAWN, Crowd
 from idnt_jax.errors import InputError
+from idnt_jax.lazy_array import Rows
 from idnt_jax.readers.features import Features, align_features, match_columns, read_features
 from idnt_jax.readers.gold import read_gold
 from idnt_jax.readers.ordering import with_order
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 class Items:
     """A row for each item. Texts and images have no `values` until they are `encoded`."""
 
-    values: np.ndarray | None = None
+    values: Rows | None = None
     columns: tuple[str, ...] | None = None
     texts: Sequence[str] | None = None
     images: Sequence[Path] | None = None

@@ -12,6 +12,7 @@ from idnt_jax.core.annotators import Annotators
 from idnt_jax.core.em import MAX_STEPS, Tally
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
+from idnt_jax.lazy_array import Rows
 from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.cross_fitted.classifier import explained_by
 from idnt_jax.methods.cross_fitted.crowd_model import CrowdModel
@@ -21,6 +22,7 @@ from idnt_jax.methods.cross_fitted.record import Batch, Record
 from idnt_jax.methods.ensemble import Ensemble
 from idnt_jax.methods.grouping import within_groups
 from idnt_jax.methods.logspace import RULED_OUT, normalise
+from idnt_jax.methods.own_transition import OwnTransition
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.transition.batch import terms_for_batch
 from idnt_jax.methods.transition.model import TransitionModel
@@ -45,7 +47,7 @@ class Predictor:
     columns: tuple[str, ...] | None = None
     encoder: EncoderSpec | None = None
 
-    def inputs(self, values: np.ndarray, source: str, order: np.ndarray | None = None) -> Inputs:
+    def inputs(self, values: Rows, source: str, order: np.ndarray | None = None) -> Inputs:
         if values.shape[1:] != self.item_shape:
             raise InputError(
                 f"{source}: each item has the shape {values.shape[1:]}, but the model was trained "
@@ -74,7 +76,7 @@ class Model:
     #: The classes' values, if they are ratings.
     scale: np.ndarray | None
     #: τ(x). None if `log_tau` is all that the run kept.
-    transition: TransitionModel | ItemEffects | None
+    transition: TransitionModel | OwnTransition | ItemEffects | None
     #: Whether `transition` or `log_tau` give the τ that the method itself used.
     keeps_transition: bool
     #: The annotations of the fit and of every batch since.

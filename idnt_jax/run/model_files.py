@@ -17,6 +17,7 @@ from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.cross_fitted.discount import Discount
 from idnt_jax.methods.cross_fitted.record import Batch, Record
 from idnt_jax.methods.ensemble import Committee, Ensemble
+from idnt_jax.methods.own_transition import OwnTransition
 from idnt_jax.methods.transition.aptitude import Aptitude
 from idnt_jax.methods.transition.model import Anchors, TransitionModel
 from idnt_jax.methods.transition.viewing import Viewer
@@ -64,6 +65,7 @@ def write_model(folder: Path, model: Model) -> None:
         "predictor": model.predictor and _outline_predictor(model.predictor),
         "effects": _outline_effects(tau, shape) if isinstance(tau, ItemEffects) else None,
         "transition": _outline_transition(tau, shape) if isinstance(tau, TransitionModel) else None,
+        "own": _outline_own(tau, shape) if isinstance(tau, OwnTransition) else None,
         "by": model.by,
         "groups": model.groups,
         "keeps_transition": model.keeps_transition,
@@ -85,6 +87,8 @@ def read_model(
     transition = saved["effects"] and _build_effects(saved["effects"], backbone)
     if saved.get("transition"):
         transition = _build_transition(saved["transition"], backbone, predictor)
+    if saved.get("own"):
+        transition = _build_own(saved["own"], backbone)
     return Model(
         _names(saved["classes"]),
         _names(saved["annotators"]),
@@ -194,6 +198,17 @@ def _build_transition(
         None if groups is None else _names(groups),
         predictor.item_shape if predictor else None,
     )
+
+
+def _outline_own(tau: OwnTransition, item_shape: tuple[int, ...]) -> dict[str, Any]:
+    net = networks.describe(tau.net, tau.variables, item_shape, n_codes=1)
+    return {"net": net, "variables": tau.variables}
+
+
+def _build_own(saved: dict[str, Any], backbone: nn.Module | None) -> OwnTransition:
+    is_users = saved["net"]["fields"]["objective"]["module"] == "custom"
+    net = networks.rebuild(saved["net"], None if is_users else backbone)
+    return OwnTransition(net, saved["variables"])
 
 
 def _outline_effects(effects: ItemEffects, item_shape: tuple[int, ...]) -> dict[str, Any]:

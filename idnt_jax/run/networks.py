@@ -26,6 +26,10 @@ BUILT_IN = {
     "transition": "idnt_jax.nets.transition:TransitionNetwork",
     "psi": "idnt_jax.run.old_transitions:Psi",
     "view": "idnt_jax.nets.transition:View",
+    "transition_of": "idnt_jax.methods.own_transition:TransitionOf",
+    "conal": "idnt_jax.methods.baselines.conal:CoNAL",
+    "madl": "idnt_jax.methods.baselines.madl:MaDL",
+    "annot_mix": "idnt_jax.methods.baselines.annot_mix:AnnotMix",
 }
 _NAMES = {path: name for name, path in BUILT_IN.items()}
 EXPORT_BATCH = 128
@@ -38,24 +42,31 @@ class Exported(nn.Module):
     #: The rest of what `describe` gave, as JSON, so that the model can be saved again.
     outline: str
 
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
+    def __call__(self, x: jax.Array, *codes: jax.Array, train: bool = False) -> jax.Array:
         try:
             program = jax.export.deserialize(bytearray(self.program))
         except Exception as error:
             raise InputError(
-                f"This version of JAX cannot run the saved backbone ({error}). "
-                "Pass the module itself: idnt_jax.load(folder, backbone=module)."
+                f"This version of JAX cannot run the saved network ({error}). Pass the module "
+                "itself: idnt_jax.load(folder, backbone=module), or objective= for a τ of your own."
             ) from error
         size, leaves = program.in_avals[-1].shape[0], jax.tree.leaves(self.variables)
-        padded = jnp.concatenate([x, jnp.zeros((-len(x) % size, *x.shape[1:]), x.dtype)])
-        logits = jax.lax.map(
-            lambda b: program.call(leaves, b), padded.reshape(-1, size, *x.shape[1:])
-        )
-        return logits.reshape(len(padded), -1)[: len(x)]  # type: ignore[no-any-return]
+
+        def batched(own: jax.Array) -> jax.Array:
+            filler = jnp.zeros((-len(own) % size, *own.shape[1:]), own.dtype)
+            return jnp.concatenate([own, filler]).reshape(-1, size, *own.shape[1:])
+
+        outputs = jax.lax.map(lambda b: program.call(leaves, *b), [*map(batched, (x, *codes))])
+        return outputs.reshape(-1, *outputs.shape[2:])[: len(x)]  # type: ignore[no-any-return]
 
 
-def describe(net: nn.Module, variables: Variables, item_shape: tuple[int, ...]) -> dict[str, Any]:
-    """Names and fields. A network with a user's module in it also gets its compiled program."""
+def describe(
+    net: nn.Module, variables: Variables, item_shape: tuple[int, ...], n_codes: int = 0
+) -> dict[str, Any]:
+    """Names and fields. A network with a user's module in it also gets its compiled program.
+
+    After the items, the network takes `n_codes` arrays with a whole number for each item.
+    """
     if isinstance(net, Exported):
         return json.loads(net.outline) | {"program": np.frombuffer(net.program, np.uint8)}  # type: ignore[no-any-return]
     foreign: list[str] = []
@@ -74,10 +85,11 @@ def describe(net: nn.Module, variables: Variables, item_shape: tuple[int, ...]) 
     if foreign:
         own = {collection: tree["net"] for collection, tree in variables.items()}
         leaves, structure = jax.tree.flatten(own)
-        forward = jax.jit(lambda leaves, x: net.apply(jax.tree.unflatten(structure, leaves), x))
-        example = jax.ShapeDtypeStruct((EXPORT_BATCH, *item_shape), jnp.float32)
+        forward = jax.jit(lambda leaves, *x: net.apply(jax.tree.unflatten(structure, leaves), *x))
+        x = [jax.ShapeDtypeStruct((EXPORT_BATCH, *item_shape), jnp.float32)]
+        x += [jax.ShapeDtypeStruct((EXPORT_BATCH,), jnp.int32)] * n_codes
         with single_precision():
-            program = jax.export.export(forward, platforms=("cpu", "cuda", "tpu"))(leaves, example)
+            program = jax.export.export(forward, platforms=("cpu", "cuda", "tpu"))(leaves, *x)
             try:
                 saved = program.serialize(vjp_order=1)
             except (ValueError, TypeError, NotImplementedError):  # it has no gradient in x

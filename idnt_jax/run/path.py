@@ -16,6 +16,7 @@ from idnt_jax.methods.logspace import normalise
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.registry import Method
 from idnt_jax.methods.risk import model_bounds
+from idnt_jax.methods.transition.model import TransitionModel
 from idnt_jax.run.environment import describe_environment
 from idnt_jax.run.model import Model, Predictor
 from idnt_jax.run.posing import Task
@@ -100,7 +101,7 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         # Any method's run corrects a batch as the default does, but is not calibrated like it.
         model = CrowdModel.of(problem)
         log_tau, belief = model.update(posterior, 1).log_tau, model.counted_under(posterior)
-    if (transition := fit.transition) and transition.data:
+    if isinstance(transition := fit.transition, TransitionModel) and transition.data:
         data = transition.data._replace(rows=task.order[transition.data.rows])
         transition = replace(transition, data=data, item_shape=predictor and predictor.item_shape)
     return Model(

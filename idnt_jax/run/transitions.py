@@ -15,6 +15,7 @@ import pandas as pd
 from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
+from idnt_jax.methods.own_transition import OwnTransition
 from idnt_jax.methods.transition.model import TransitionModel
 from idnt_jax.methods.transition.terms import unpadded
 from idnt_jax.readers.grouping import codes_among
@@ -62,6 +63,11 @@ def opened(model: Model, findings: Findings, stacklevel: int = 3) -> TransitionM
             "An earlier release saved this run's τ(x), and did not keep what its posterior needs. "
             "`transition(x)` still gives it. For more, fit the run again."
         )
+    if isinstance(model.transition, OwnTransition):
+        raise InputError(
+            f"The method {findings.method} has a τ(x) of its own, without a posterior. "
+            "`transition(x)` gives it."
+        )
     if not model.keeps_transition:
         cause = f"The method {findings.method} keeps no τ(x)"
         if findings.method in ("idnt", "idnt-cf"):
@@ -87,9 +93,9 @@ def _tau(
     n_items = len(inputs) if inputs is not None else 1 if by is None else len(by)
     _check_room(n_items * (draws or 1), len(annotators), len(model.classes))
     own = model.transition
-    if inputs is None and (isinstance(own, ItemEffects) or (own and own.viewer)):
+    if inputs is None and own and (not isinstance(own, TransitionModel) or own.viewer):
         raise InputError("This run's τ depends on the item. Give features, texts or images.")
-    if isinstance(own, ItemEffects) and inputs is not None and draws is None:
+    if isinstance(own, ItemEffects | OwnTransition) and inputs is not None and draws is None:
         return _widened(own.transitions(inputs, annotators), model)
     tau = opened(model, findings, 5)
     group = _groups(model, by, n_items)

@@ -246,7 +246,9 @@ def _reported(target: epath.Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise IdntError(f"Could not write {target}: {error.strerror or error}.") from error
+        raise IdntError(
+            f"Could not write {target}: {str(error.strerror or error).rstrip('.')}."
+        ) from error
 
 
 @contextmanager

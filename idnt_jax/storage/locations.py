@@ -10,6 +10,7 @@ from pathlib import Path
 from etils import epath
 
 from idnt_jax.errors import InputError
+from idnt_jax.storage.buckets import BucketPath
 
 Location = str | os.PathLike[str]
 
@@ -24,7 +25,9 @@ def locate(path: Location) -> epath.Path:
     """An absolute local path, or a URL such as gs://bucket/run."""
     if is_remote(path) and not os.fspath(path).startswith(SCHEMES):
         raise InputError(f"{path} is neither a local path nor in a bucket, as gs://bucket/run is.")
-    return epath.Path(os.fspath(path) if is_remote(path) else Path(path).expanduser().resolve())
+    if is_remote(path):
+        return BucketPath(os.fspath(path))
+    return epath.Path(Path(path).expanduser().resolve())
 
 
 def remove(path: epath.Path) -> None:

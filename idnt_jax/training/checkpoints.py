@@ -17,7 +17,7 @@ import numpy as np
 from etils import epath
 
 from idnt_jax.errors import IdntError, InputError
-from idnt_jax.storage.locations import is_remote, local_copy, transfer
+from idnt_jax.storage.locations import is_remote, local_copy, locate, transfer
 from idnt_jax.storage.outline import put_together, take_apart
 from idnt_jax.training.interrupts import uninterrupted
 
@@ -32,7 +32,7 @@ class Checkpoints:
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = epath.Path(folder)
+        self.folder = locate(folder)
 
     def numbers(self) -> list[int]:
         entries = self.folder.iterdir() if self.folder.is_dir() else ()

@@ -36,7 +36,7 @@ def per_device(batch_size: int) -> int:
 def chunk_steps(inputs: Inputs, feed: Feed, batch_size: int, resident: bool) -> int:
     """Batches in a chunk. It does not depend on `feed.rows`, so the shapes never change."""
     arrays = [*feed.targets.values(), *([] if resident else [inputs.values])]
-    item_bytes = sum(4 * array[0].size for array in arrays)
+    item_bytes = sum(4 * array.size // len(array) for array in arrays)
     return int(np.clip(MAX_BYTES // max(item_bytes * batch_size, 1), 1, MAX_STEPS))
 
 

@@ -6,6 +6,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from idnt_jax.lazy_array import LazyArray
 from idnt_jax.training import chunks, step
 from idnt_jax.training.inputs import Inputs
 from idnt_jax.training.shapes import padded, padded_size
@@ -23,7 +24,8 @@ def source_of(inputs: Inputs) -> step.Source:
         memory = jax.local_devices()[0].memory_stats() or {}
         room = memory.get("bytes_limit", 0) // 4 or CPU_RESIDENT_BYTES // jax.local_device_count()
         size = inputs.values.size * (1 if inputs.values.dtype == np.uint8 else 4)
-        values = inputs.read() if size <= room and jax.process_count() == 1 else None
+        fits = size <= room and not isinstance(inputs.values, LazyArray)
+        values = inputs.read() if fits and jax.process_count() == 1 else None
         if values is not None:  # so that a crowd of another size needs no other program
             values = padded(values, padded_size(len(values)))
         inputs.placed["source"] = step.replicate(step.Source(values, inputs.scaler))
@@ -39,9 +41,10 @@ def evaluate(
         size = (IMAGE_BATCH if inputs.is_image else FEATURE_BATCH) * jax.device_count()
         compiled = step.compile_evaluation(module, method)
         variables, context = step.replicate((variables, feed.context))
-        pieces = chunks.cut(inputs, feed, feed.rows, size, 1, source.values is not None)
+        resident = source.values is not None
+        pieces = chunks.cut(inputs, feed, feed.rows, size, 1, resident)
         outputs, running = [], None
-        for chunk, _ in pieces:
+        for chunk, _ in pieces if resident else chunks.prefetched(pieces):
             # Fetch a batch only once the next is under way, so the devices never wait.
             previous, running = running, compiled(variables, source, chunk, context)
             if previous is not None:

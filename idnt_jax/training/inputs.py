@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from idnt_jax.lazy_array import Rows, blocks_of
+
 #: Standardised values are clipped here, so that one wild cell cannot swamp a network.
 CLIP = 6.0
-BLOCK_BYTES = 1 << 24
 
 
 class Scaler(NamedTuple):
@@ -24,7 +25,7 @@ class Scaler(NamedTuple):
         return cls(np.zeros(width, np.float32), np.ones(width, np.float32))
 
     @classmethod
-    def standardising(cls, values: np.ndarray) -> Scaler:
+    def standardising(cls, values: Rows) -> Scaler:
         """Zero mean and unit variance for each column or channel, in two streaming passes."""
         count = values.size // values.shape[-1]
         mean = sum(block.sum(1) for block in _column_blocks(values)) / count
@@ -39,17 +40,16 @@ class Scaler(NamedTuple):
         return ((x.astype(np.float32) - self.mean) * self.factor).clip(-CLIP, CLIP)
 
 
-def _column_blocks(values: np.ndarray) -> Iterator[np.ndarray]:
-    step = max(1, BLOCK_BYTES // (8 * values[0].size))
-    for start in range(0, len(values), step):
-        yield values[start : start + step].reshape(-1, values.shape[-1]).T.astype(float, order="C")
+def _column_blocks(values: Rows) -> Iterator[np.ndarray]:
+    for block in blocks_of(values):
+        yield block.reshape(-1, values.shape[-1]).T.astype(float, order="C")
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Unscaled values [N, ...], which may be memory-mapped."""
+    """Unscaled values [N, ...], which may be memory-mapped or read on demand."""
 
-    values: np.ndarray
+    values: Rows
     scaler: Scaler
     #: Item i is `values[order[i]]`: a reordering that copies nothing.
     order: np.ndarray | None = None
@@ -57,7 +57,7 @@ class Inputs:
     placed: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def standardised(cls, values: np.ndarray, order: np.ndarray | None = None) -> Inputs:
+    def standardised(cls, values: Rows, order: np.ndarray | None = None) -> Inputs:
         return cls(values, Scaler.standardising(values), order)
 
     def __len__(self) -> int:
@@ -66,6 +66,12 @@ class Inputs:
     @property
     def is_image(self) -> bool:
         return self.values.ndim == 4
+
+    def taken(self, rows: np.ndarray) -> Inputs:
+        """The items `rows`, which may repeat. They share this one's copy on the devices."""
+        taken = Inputs(self.values, self.scaler, self.positions(rows))
+        object.__setattr__(taken, "placed", self.placed)
+        return taken
 
     def positions(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.order is None else self.order[rows]

@@ -26,6 +26,7 @@ def transformation(kind: str) -> optax.GradientTransformation:
         parts = {
             "sgd": (decay, optax.trace(0.9)),
             "adam": (decay, optax.scale_by_adam()),
+            "radam": (decay, optax.scale_by_radam()),
             "adamw": (optax.scale_by_adam(), decay),
         }
         return optax.chain(*parts[kind], descend)

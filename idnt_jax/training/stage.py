@@ -21,7 +21,7 @@ WARM_UP_SHARE = 0.05
 class Optimizer:
     """An optimiser and its schedule. Weight decay acts on parameters named `kernel`."""
 
-    kind: Literal["adam", "adamw", "sgd", "muon"] = "adam"
+    kind: Literal["adam", "adamw", "radam", "sgd", "muon"] = "adam"
     learning_rate: float = 1e-3
     weight_decay: float = 5e-4
     #: Rise for the first twentieth of each stage, then fall to 0 along a cosine.

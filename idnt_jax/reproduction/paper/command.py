@@ -10,10 +10,12 @@ from dataclasses import fields, replace
 from idnt_jax.commands.common import at_least, run_guarded
 from idnt_jax.errors import IdntError, InputError
 from idnt_jax.methods.registry import METHODS
+from idnt_jax.reproduction.own_methods import settings_in
 from idnt_jax.reproduction.paper import plan
 from idnt_jax.reproduction.paper.plan import TARGETS, Choices, Run, Target
 from idnt_jax.reproduction.paper.reports import write_report
 from idnt_jax.reproduction.paper.store import Store
+from idnt_jax.reproduction.script import METHOD_HELP, changes_in, method_name
 from idnt_jax.reproduction.specification import NOISE_LEVELS, PRESETS, Experiment
 
 
@@ -31,7 +33,17 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("results", nargs="+", choices=[*TARGETS, "all"], metavar="RESULT", help="see below, or all")
-    add("--methods", nargs="+", choices=METHODS, metavar="NAME", help=", ".join(METHODS))
+    add("--methods", nargs="+", type=method_name, metavar="NAME", help=METHOD_HELP)
+    add(
+        "--set",
+        dest="changes",
+        type=changes_in,
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="any setting, or method.NAME for an argument of your function. With several values, "
+        "as in KEY=1,2, each is run, and held-out noisy labels choose",
+    )
     add(
         "--seeds",
         nargs="+",
@@ -81,6 +93,7 @@ def _run(args: argparse.Namespace) -> None:
             "These choices leave no run: table3 is for idnt alone, and transition-error and "
             "annotators need simulated annotators. Check --methods and --datasets."
         )
+    _check_changes(choices, runs)
     finished = set(filter(store.finished, runs))
     _say(f"{choices.label}: {len(finished):,} of {len(runs):,} runs are finished.")
     if args.dry_run:
@@ -105,6 +118,18 @@ def _run(args: argparse.Namespace) -> None:
             f"{len(failures):,} of {len(runs):,} runs failed. The same command tries them again."
             + "".join(f"\n  {run.folder}: {cause}" for run, cause in failures.items())
         )
+
+
+def _check_changes(choices: Choices, runs: list[Run]) -> None:
+    """A mistyped setting fails now, and not once in every run."""
+    used = {key for run in runs for key, _ in run.experiment.changes}
+    if unused := [key for key, _ in choices.changes if key not in used]:
+        raise InputError(f"No function among --methods has the argument that {unused[0]} names.")
+    if used:
+        from idnt_jax.run.settings import check_changes
+
+        for changes in {run.experiment.changes for run in runs}:
+            check_changes(settings_in(dict(changes)))
 
 
 def _train(batches: list[list[Run]], store: Store) -> dict[Run, str]:
@@ -140,7 +165,9 @@ def _report(targets: list[Target], choices: Choices, store: Store, other_methods
     for target in targets:
         runs = plan.runs_for(target, choices)
         if other_methods:
-            every = plan.runs_for(target, replace(choices, methods=list(METHODS)))
+            every = plan.runs_for(
+                target, replace(choices, methods=[*METHODS, *(choices.methods or ())])
+            )
             shown = {run.experiment.method for run in [*runs, *filter(store.finished, every)]}
             runs = [run for run in every if run.experiment.method in shown]
         path = write_report(target, runs, choices, store)

@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from idnt_jax.methods.registry import METHODS
+from idnt_jax.reproduction.paper.plan import in_order
+from idnt_jax.reproduction.paper.summaries import YARDSTICK
 from idnt_jax.reproduction.paper.tables import noise_levels
 
 _AXES = {
@@ -31,7 +33,7 @@ def draw(summary: pd.DataFrame, x: str, title: str, label: str) -> Figure:
     """A row of panels for each quantity, or when `x` is the annotator, for each size of crowd."""
     by = "annotators" if x == "annotator" else "quantity"
     rows = sorted(set(summary[by]), reverse=by == "quantity")
-    levels, methods = noise_levels(summary), [m for m in METHODS if m in set(summary["method"])]
+    levels, methods = noise_levels(summary), in_order(summary["method"])
     width, per_line = max(4.0 * len(levels), 7.0), 4 if len(levels) < 3 else 6
     height = 2.8 * len(rows) + 1.1 + 0.22 * (len(methods) // per_line)
     figure = Figure(figsize=(width, height), layout="constrained")
@@ -44,7 +46,8 @@ def draw(summary: pd.DataFrame, x: str, title: str, label: str) -> Figure:
         in_row = summary[summary[by] == row]
         for axes, noise in zip(panels, levels, strict=True):
             for method, line in in_row[in_row["noise"] == noise].groupby("method"):
-                handles[method] = _draw_line(axes, line.sort_values(x), x, str(method))
+                place = in_order([*METHODS, *methods]).index(str(method))
+                handles[method] = _draw_line(axes, line.sort_values(x), x, place)
             crowd = "Real annotators" if noise == "real" else f"Simulated {noise} noise"
             axes.set_title(f"{crowd}, {row} annotators" if by == "annotators" else crowd, size=10)
             axes.set_xlabel(_AXES[x])
@@ -73,9 +76,10 @@ def as_png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def _draw_line(axes: Axes, line: pd.DataFrame, x: str, method: str) -> Any:
-    # By its place among all the methods, so a method looks the same in every figure.
-    place = list(METHODS).index(method)
+def _draw_line(axes: Axes, line: pd.DataFrame, x: str, place: int) -> Any:
+    """By its `place` among all the methods, so a method looks the same in every figure."""
+    if line["method"].iloc[0] == YARDSTICK:
+        return axes.plot(line[x], line["mean"], color="black", linestyle=":")[0]
     # The first two colours are kept for idnt and idnt-cf.
     colour = colormaps["tab10"](place if place < 10 else 2 + (place - 10) % 8)
     mean, sd = line["mean"], line["sd"].fillna(0)
@@ -84,7 +88,7 @@ def _draw_line(axes: Axes, line: pd.DataFrame, x: str, method: str) -> Any:
         line[x],
         mean,
         color=colour,
-        linestyle="-" if place < 10 else "--",
+        linestyle="-" if place < 10 else "--" if place < 18 else "-.",
         marker="os^vD"[place % 5] if len(line) <= _MARKED_POINTS else "",
         markersize=4,
     )[0]

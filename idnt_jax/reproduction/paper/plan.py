@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 from idnt_jax.methods.registry import METHODS
+from idnt_jax.reproduction.own_methods import code_of, takes
 from idnt_jax.reproduction.paper.sources import Source, find_source
 from idnt_jax.reproduction.script import folder_name
 from idnt_jax.reproduction.specification import NOISE_LEVELS, Experiment
@@ -33,6 +35,7 @@ _CIFAR = ("cifar10", "cifar100")
 _REAL = ("cifar10n", "labelme")
 OURS = ("idnt", "idnt-cf")
 _WITH_TRANSITION = ("bltm", "mbem", "crowdlayer", "tracereg", "geocrowdnet-f", "geocrowdnet-w")
+_LATER = ("madl", "annot-mix")
 
 TARGETS = {
     target.name: target
@@ -46,7 +49,7 @@ TARGETS = {
             "transition-error",
             "Transition error per annotator (as Figures 1, 6 and 7)",
             _CIFAR,
-            OURS + _WITH_TRANSITION,
+            OURS + _WITH_TRANSITION + _LATER,
             by_annotators=True,
         ),
         Target(
@@ -77,6 +80,13 @@ class Choices:
     seeds: Sequence[int] = SEEDS
     train_items: int | None = None
     data_dir: str | None = None
+    #: (dotted key, value). A key that occurs with several values is swept.
+    changes: Sequence[tuple[str, Any]] = ()
+
+    def settings_of(self, method: str) -> list[tuple[tuple[str, Any], ...]]:
+        """Every combination of the values that are meant for this method."""
+        keys = sorted({key for key, _ in self.changes if takes(method, key)})
+        return list(product(*([own for own in self.changes if own[0] == key] for key in keys)))
 
     @property
     def label(self) -> str:
@@ -107,9 +117,16 @@ class Run:
         return f"runs/{self.source.key}/{folder_name(self.trained.experiment)}"
 
 
+def in_order(methods: Iterable[str]) -> list[str]:
+    """Those of the package in their usual order, and then the user's own."""
+    named = list(methods)
+    return [method for method in dict.fromkeys([*METHODS, *named]) if method in named]
+
+
 def runs_for(target: Target, choices: Choices) -> list[Run]:
     wanted = choices.methods or target.methods or METHODS
-    methods = [m for m in METHODS if m in wanted and (m == "idnt" or not target.by_schedule)]
+    methods = [m for m in in_order(wanted) if m == "idnt" or not target.by_schedule]
+    settings = [(m, code_of(m), own) for m in methods for own in choices.settings_of(m)]
     counts = choices.annotators if target.by_annotators else [Experiment.annotators]
     schedules = SCHEDULES if target.by_schedule else [None]
     runs = []
@@ -118,8 +135,8 @@ def runs_for(target: Target, choices: Choices) -> list[Run]:
         if target.by_annotators and not source.simulated:
             continue
         levels = [n for n in NOISE_LEVELS if n in choices.noise] if source.simulated else [None]
-        for method, count, noise, schedule, seed in product(
-            methods, sorted(counts), levels, schedules, choices.seeds
+        for (method, code, changes), count, noise, schedule, seed in product(
+            settings, sorted(counts), levels, schedules, choices.seeds
         ):
             experiment = Experiment(
                 source.dataset,
@@ -130,6 +147,8 @@ def runs_for(target: Target, choices: Choices) -> list[Run]:
                 seed=seed,
                 train_items=choices.train_items,
                 threshold_schedule=schedule,
+                changes=changes,
+                code=code,
             )
             runs.append(Run(source, experiment))
     return list(dict.fromkeys(runs))

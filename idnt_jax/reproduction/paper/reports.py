@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 from etils import epath
 
+from idnt_jax.methods.registry import METHODS
 from idnt_jax.reproduction.paper import summaries
 from idnt_jax.reproduction.paper.plan import OURS, Choices, Run, Target
 from idnt_jax.reproduction.paper.store import Store
-from idnt_jax.reproduction.paper.tables import accuracy_section, plain
+from idnt_jax.reproduction.paper.tables import accuracy_section, plain, sweep_section
 
 #: Each figure's reader, and its horizontal axis.
 _FIGURES: dict[str, tuple[summaries.Reader, str]] = {
@@ -31,8 +32,11 @@ def write_report(
     axis = None if read is summaries.accuracies else x
     done = f"{sum(map(store.finished, runs)):,} of {len(runs):,} runs are finished"
     page, frames = [f"# {target.title}", f"{choices.label}. {done}."], []
+    if choices.changes:
+        given = (f"`{key}={value}`" for key, value in choices.changes)
+        page[1] += f" Changed settings: {', '.join(given)}."
     for source in dict.fromkeys(run.source for run in runs):
-        own = [run for run in runs if run.source == source]
+        own, tried = summaries.sweep(store, [run for run in runs if run.source == source])
         summary = summaries.summarise(store, own, choices, read, axis, with_paper=not x)
         page.append(f"## {plain(source.title)}")
         if summary.empty:
@@ -46,15 +50,16 @@ def write_report(
             figure = draw(summary, x, f"{source.title}: {target.title}", choices.label)
             store.write(name, as_png(figure))
             page.append(f"![{target.title}]({name})")
-            ran = dict.fromkeys(run.experiment.method for run in own if store.finished(run))
+            ran = dict.fromkeys(run.experiment.method for run in own)
             if absent := [f"`{method}`" for method in ran if method not in set(summary["method"])]:
                 page.append(f"These methods have no such quantity: {', '.join(absent)}.")
         if not axis:
             rows = ["r0", "r1"] if target.by_schedule else ["method", *filter(None, [x])]
             page += accuracy_section(summary, rows)
+        page += sweep_section(tried)
     if not frames:
         return None
-    if any(run.experiment.method not in OURS and store.finished(run) for run in runs):
+    if any(run.experiment.method in set(METHODS) - {*OURS} for run in filter(store.finished, runs)):
         page.append(_AUTHORS_SETTINGS)
     store.write(f"{target.name}.csv", pd.concat(frames))
     return store.write(f"{target.name}.md", "\n\n".join(page) + "\n")

@@ -13,6 +13,8 @@ from idnt_jax.reproduction.paper.store import Store
 #: A finished run -> its points: the quantity, the position along the axis, and the value.
 Reader = Callable[[Store, Run], Iterator[tuple[str, int, float]]]
 
+#: The transition error of each annotator's mean true matrix.
+YARDSTICK = "constant matrices"
 #: How the names begin of the stages that train no classifier.
 _TRANSITION_STAGES = ("transition", "instance terms")
 
@@ -26,6 +28,8 @@ def accuracies(store: Store, run: Run) -> Iterator[tuple[str, int, float]]:
 def transition_errors(store: Store, run: Run) -> Iterator[tuple[str, int, float]]:
     for number, error in enumerate(store.metrics(run)["transition_error_by_annotator"] or (), 1):
         yield "transition_error", number, error
+    for number, error in enumerate(store.metrics(run).get("constant_error_by_annotator") or (), 1):
+        yield YARDSTICK, number, error
 
 
 def accepted_labels(store: Store, run: Run) -> Iterator[tuple[str, int, float]]:
@@ -42,6 +46,42 @@ def accepted_labels(store: Store, run: Run) -> Iterator[tuple[str, int, float]]:
             yield "accepted_accuracy", epoch, 100 * row["accepted_accuracy"]
 
 
+def sweep(store: Store, runs: Sequence[Run]) -> tuple[list[Run], pd.DataFrame]:
+    """The runs of each cell's best setting, and a table of all that competed.
+
+    The best predicts held-out noisy labels most often, over the seeds that all have finished.
+    """
+    cells: dict[Run, dict[Any, dict[int, Run]]] = {}
+    for run in filter(store.finished, runs):
+        cell = replace(run, experiment=replace(run.experiment, seed=0, changes=()))
+        settings = cells.setdefault(cell, {})
+        settings.setdefault(run.experiment.changes, {})[run.experiment.seed] = run
+    chosen, rows = [], []
+    for cell, settings in cells.items():
+        best = next(iter(settings))
+        if len(settings) > 1:
+            seeds = set.intersection(*map(set, settings.values()))
+            scores = {
+                changes: pd.Series(
+                    [store.metrics(own[seed])["held_out_accuracy"] for seed in seeds], dtype=float
+                ).mean()
+                for changes, own in settings.items()
+            }
+            best = max(scores, key=scores.__getitem__)
+            names = {"method": cell.experiment.method, "noise": cell.experiment.noise or "real"}
+            names["annotators"] = str(cell.experiment.annotators) * cell.source.simulated
+            rows += [
+                names | {"settings": _shown(own), "held_out": 100 * score, "chosen": own == best}
+                for own, score in scores.items()
+            ]
+        chosen += settings[best].values()
+    return chosen, pd.DataFrame(rows)
+
+
+def _shown(changes: Sequence[tuple[str, Any]]) -> str:
+    return " ".join(f"{key}={value}" for key, value in changes)
+
+
 def summarise(
     store: Store,
     runs: Sequence[Run],
@@ -51,15 +91,19 @@ def summarise(
     with_paper: bool = False,
 ) -> pd.DataFrame:
     """A row for each setting, quantity and position along `axis`. Accuracies are in percent."""
-    values: dict[tuple[Run, str, int], list[float]] = {}
+    values: dict[tuple[Run, str, int], dict[int, float]] = {}
     for run in filter(store.finished, runs):
         setting = replace(run, experiment=replace(run.experiment, seed=0))
         for quantity, position, value in read(store, run):
-            values.setdefault((setting, quantity, position), []).append(value)
+            own = setting
+            if quantity == YARDSTICK:  # It is the crowd's, so every method's run has the same.
+                plain = replace(setting.experiment, method=YARDSTICK, changes=(), code=None)
+                own, quantity = replace(run, experiment=plain), "transition_error"
+            values.setdefault((own, quantity, position), {})[run.experiment.seed] = value
 
     rows = []
     for (run, quantity, position), found in values.items():
-        experiment, sample = run.experiment, pd.Series(found, dtype=float)
+        experiment, sample = run.experiment, pd.Series(list(found.values()), dtype=float)
         row: dict[str, Any] = {
             "dataset": run.source.title,
             "preset": choices.preset,
@@ -68,6 +112,8 @@ def summarise(
             "annotators": experiment.annotators if run.source.simulated else None,
             "method": experiment.method,
         }
+        if choices.changes:
+            row["settings"] = _shown(experiment.changes)
         if experiment.threshold_schedule:
             row["r0"], row["r1"] = experiment.threshold_schedule
         if axis:

@@ -18,6 +18,10 @@ _LABELME = (
     "The paper's LabelMe has 10,000 training rows of VGG-16 features. A folder of tables has "
     "features of its own, so the two columns are then not like for like."
 )
+_SWEEP = (
+    "The results above are those of the chosen settings. Held out is the percentage of the noisy "
+    "labels of held-out items that the classifier predicts. It alone chooses."
+)
 _MISPRINT = "† Evidently a misprint: it repeats a cell of the paper's Table 1."
 
 
@@ -52,7 +56,22 @@ def accuracy_section(summary: pd.DataFrame, rows: Sequence[str]) -> list[str]:
             notes.append(_LABELME)
         if summary["paper_misprint"].eq(True).any():
             notes.append(_MISPRINT)
-    return ["\n".join(f"| {' | '.join(line)} |" for line in table), " ".join(notes)]
+    return [_markdown(table), " ".join(notes)]
+
+
+def sweep_section(tried: pd.DataFrame) -> list[str]:
+    """The settings that competed, if any did."""
+    if tried.empty:
+        return []
+    table = [["Method", "Noise", "Annotators", "Settings", "Held out", "Chosen"], ["---"] * 6]
+    for method, noise, count, settings, held_out, chosen in tried.to_numpy().tolist():
+        score = f"{held_out:.2f}"
+        table.append([f"`{method}`", noise, count, f"`{settings}`", score, "yes" * chosen])
+    return [_SWEEP, _markdown(table)]
+
+
+def _markdown(table: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(line)} |" for line in table)
 
 
 def noise_levels(summary: pd.DataFrame) -> list[str]:
