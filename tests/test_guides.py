@@ -65,9 +65,16 @@ def test_the_labelling_guide(follow):
 
 
 @pytest.mark.slow
-def test_the_research_guide(follow):
+def test_the_research_guide(follow, monkeypatch):
+    script, method = blocks("docs/guide-research.md", "python")
+    Path("mine.py").write_text(method)
+    monkeypatch.setattr(sys, "path", list(sys.path))
     follow("docs/guide-research.md")
-    exec(*blocks("docs/guide-research.md", "python"), names := {})
+    table = pd.read_csv("runs/paper/smoke/table1.csv").query("quantity == 'test_accuracy'")
+    assert table.method.tolist() == ["idnt", "mv", "mine:smoothed"]
+    assert (table.seeds == 3).all() and (table["mean"] > 50).all()
+    assert Path("runs/paper/smoke/table1.md").read_text("utf-8").count("| yes |") == 1
+    exec(script, names := {})
     data = names["data"]
     assert names["tau"].shape == (len(data.test_x), 5, 10, 10)
     assert (names["result"].predict(data.test_x)["label"] == data.test_truth).mean() > 0.9

@@ -121,3 +121,13 @@ def test_a_cut_shard_is_an_error(prepare, file_format):
     shard.write_bytes(shard.read_bytes()[:5000])
     with pytest.raises(InputError, match=r"pets.*(cannot be read|ends inside a record)"):
         load_dataset("pets")
+
+
+@pytest.mark.parametrize("file_format", ["array_record", "tfrecord"])
+def test_a_large_set_stays_on_disk(prepare, file_format, monkeypatch):
+    monkeypatch.setattr("idnt_jax.datasets.prepared.MAX_HELD_BYTES", 0)
+    prepare("pets/1.0.0", SPLITS, file_format)
+    data = load_dataset("pets")
+    assert not isinstance(data.train_x, np.ndarray) and data.train_x.shape == IMAGES[:10].shape
+    np.testing.assert_array_equal(data.train_x[[7, 2]], IMAGES[[7, 2]], strict=True)
+    np.testing.assert_array_equal(np.asarray(data.test_x), IMAGES[10:], strict=True)

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 from idnt_jax.encoders.dinov2 import resize_positions
 from idnt_jax.encoders.encoder import encode_images, encode_texts, image_encoder, text_encoder
@@ -89,3 +89,16 @@ def test_halving_the_position_grid_applies_the_cubic_kernel():
     matrix = np.array([[16, 19, -3, 0], [0, -3, 19, 16]]) / 32
     resized = resize_positions(grid.reshape(16, 1), 2).reshape(2, 2)
     np.testing.assert_allclose(resized, matrix @ grid @ matrix.T, atol=1e-6)
+
+
+def test_norms_may_have_the_names_that_bert_gives_them(text_model, tmp_path):
+    folder = shutil.copytree(text_model, tmp_path / "model")
+    tensors = load_file(folder / "model.safetensors")
+    renamed = {
+        name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): tensor
+        for name, tensor in tensors.items()
+    }
+    assert renamed.keys() != tensors.keys()
+    save_file(renamed, folder / "model.safetensors")
+    features = (encode_texts(text_encoder(own), ["good film"]) for own in (folder, text_model))
+    np.testing.assert_array_equal(*features)

@@ -52,5 +52,7 @@ def test_baselines_get_their_authors_settings_for_the_data_set(preset):
     assert own("labelme", (512,)).geocrowdnet_penalty == 0.2
     assert own("labelme", (512,)).geocrowdnet_w_optimizer.learning_rate == 0.01
     # Folders of tables: Music, and one that no authors have seen.
-    assert own("Music", (124,)) == BaselineSettings(conal_width=80, conal_unit_items=False)
+    music = own("Music", (124,))
+    assert (music.conal_width, music.conal_unit_items, music.embedded_epochs) == (80, False, 50)
+    assert (own("cifar10", (32, 32, 3)).embedded_optimizer is None) == (preset != "paper")
     assert own("birds", (512,)) == BaselineSettings()

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import matplotlib.image
 import pandas as pd
@@ -18,8 +19,12 @@ MNIST = ["--datasets", "mnist", "--noise", "high"]
 def fabricate(experiment, folder):
     """A finished run whose numbers follow from its seed and its number of annotators."""
     seed, count, modelled = experiment.seed, experiment.annotators, experiment.method != "em"
+    larger = ("batch_size", 64) in experiment.changes
     metrics = {
-        "test_accuracy": 0.9 + seed / 50 - count / 1000,
+        "test_accuracy": 0.9 + seed / 50 - count / 1000 - larger / 10,
+        # The larger batch looks worse on the test items, and better on held-out labels.
+        "held_out_accuracy": dict(experiment.changes).get("batch_size", 0) / 1000,
+        "constant_error_by_annotator": [0.5] * count,
         "label_accuracy": 0.8 + seed / 100,
         "transition_error_by_annotator": [r / 100 + seed / 10 for r in range(count)]
         if modelled
@@ -71,10 +76,11 @@ def table_folder(path, content="item,annotator,label\n"):
 
 
 def test_the_paper_has_a_value_for_every_cell_of_its_tables():
+    later = {"idnt-cf", "madl", "annot-mix"}
     for name, cells in {"table1": 16 * 8, "table2": 16 * 3, "table3": 15 * 3}.items():
         runs = plan.runs_for(plan.TARGETS[name], plan.Choices("paper", seeds=[0]))
         assert sum(published(run) is not None for run in runs) == cells
-        assert {run.experiment.method for run in runs if not published(run)} <= {"idnt-cf"}
+        assert {run.experiment.method for run in runs if not published(run)} <= later
 
 
 def test_results_share_runs_and_finished_runs_are_skipped(trained, reproduce):
@@ -113,6 +119,44 @@ def test_the_caption_gives_the_baselines_settings(trained, reproduce, reports):
 
     assert "authors' settings" not in page(methods=["idnt"])
     assert page(methods=["em"]).endswith("docs/baselines.md lists both.\n")
+
+
+def test_held_out_labels_choose_among_the_settings_of_a_sweep(trained, reproduce, reports):
+    for flags in (["batch_size=32,64"], ["batch_size=64", "--set", "batch_size=32"]):
+        assert reproduce("table2", *MNIST, "--set", *flags, "--set", "epochs=9") == 0
+        page = (reports / "table2.md").read_text("utf-8")
+        assert len(trained) == 4 and "| `idnt` | 80.50 ± 1.41 (2) |" in page
+        assert "`batch_size=64 epochs=9` | 6.40 | yes |" in page
+        assert "`batch_size=32 epochs=9` | 3.20 |  |" in page
+
+
+def test_an_own_method_alone_gets_its_arguments_and_an_edit_makes_new_runs(
+    trained, reproduce, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    file = tmp_path / "idea.py"
+    for text in ("", "", "# edited"):
+        file.write_text(f"def mine(problem, trainer, rate=1): ...\n{text}")
+        monkeypatch.delitem(sys.modules, "idea", raising=False)
+        flags = "table2", *MNIST, "--set", "method.rate=2"
+        assert reproduce(*flags, methods=[f"{file}:mine", "mv"], seeds="0") == 0
+    assert [experiment.changes for experiment in trained] == [(), *[(("method.rate", 2),)] * 2]
+
+
+@pytest.mark.parametrize(
+    ("method", "change", "cause"),
+    [
+        ("nowhere:mine", "epochs=9", "cannot be imported"),
+        ("json:mine", "epochs=9", "no function 'mine'"),
+        ("mv", "method.rate=1", "method.rate"),
+        ("mv", "epoch=9", "no setting 'epoch'"),
+    ],
+)
+def test_a_mistyped_method_or_setting_trains_nothing(
+    method, change, cause, trained, reproduce, capsys
+):
+    assert reproduce("table2", *MNIST, "--set", change, methods=[method]) == 1
+    assert cause in capsys.readouterr().err and not trained
 
 
 def test_table3_varies_the_schedule_of_idnt_alone(trained, reproduce, reports):

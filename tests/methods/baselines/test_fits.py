@@ -207,7 +207,7 @@ def test_the_examples_in_the_manual_learn(monkeypatch):
     crowd, x, truth, *_ = blobs()
     names = {"crowd": crowd, "features": x, "__name__": __name__}
     blocks = re.findall(r"```python\n(.*?)```", page, re.S)
-    assert len(blocks) == 3
+    assert len(blocks) == 5
     for block in blocks:
         exec(block, names)
         assert np.mean(names.pop("result").labels["label"].to_numpy() == truth) > 0.85
