@@ -134,7 +134,7 @@ def test_a_baseline_spends_the_shared_budget(name):
 @every_method
 def test_it_repeats_through_the_api_and_saves_and_loads(name, tmp_path, monkeypatch):
     monkeypatch.setattr(Settings, "for_size", lambda n_items: SETTINGS)
-    # The page does not depend on the method, and drawing it each time would double this file's time.
+    # The page does not depend on the method, and drawing it would double this file's time.
     monkeypatch.setattr("idnt_jax.report.page.render_page", lambda *_, **__: "")
     crowd, x, _, new_x, _ = blobs()
     problem, fit = run(name).problem, run(name).fit
