@@ -91,7 +91,8 @@ def read_case(folder: Path, annotations: str = ANNOTATIONS, quick: bool = False)
     crowd, items = source.join(read_annotations(folder / annotations))
     crowd, truth = read_gold(folder / TRUTH, crowd)
     name = folder.resolve().name + ", one each" * (annotations == ONE_EACH) + ", quick" * quick
-    case = Case(name, crowd, truth, source.encoded(items, progress=True).values)
+    values = source.encoded(items, progress=True).values
+    case = Case(name, crowd, truth, None if values is None else np.asarray(values))
     if not quick:
         return case
     by_id = np.argsort(crowd.items)

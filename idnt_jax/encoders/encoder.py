@@ -140,7 +140,7 @@ def encode_images(
     if isinstance(images, Rows) and images.dtype.kind not in "OU":
         keys, read = _array_inputs(images)
     else:
-        keys, read = _file_inputs(list(images), size)
+        keys, read = _file_inputs(list(images[:]), size)
 
     def compute(rows: list[int]) -> Batches:
         with _complete(files := _unchanged_files(spec)):

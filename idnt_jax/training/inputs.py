@@ -28,7 +28,7 @@ class Scaler(NamedTuple):
     def standardising(cls, values: Rows) -> Scaler:
         """Zero mean and unit variance for each column or channel, in two streaming passes."""
         count = values.size // values.shape[-1]
-        mean = sum(block.sum(1) for block in _column_blocks(values)) / count
+        mean = np.asarray(sum(block.sum(1) for block in _column_blocks(values))) / count
         squares = (np.square(block - mean[:, None]).sum(1) for block in _column_blocks(values))
         deviation = np.sqrt(sum(squares) / count)
         # A column that varies only by rounding error is constant.

@@ -94,7 +94,7 @@ class Estimator:
             "estimated_error_rate": errors,
         }
         fit = Fit(normalise(log_prior + likelihood), classifier, None, log_prior, facts)
-        return terms.added_to(fit, problem, state and state.log_tau)
+        return terms.added_to(fit, problem, state.log_tau if state else None)
 
     def _matrices(
         self, log_h: np.ndarray, anchors: np.ndarray, classes: np.ndarray
@@ -104,7 +104,7 @@ class Estimator:
         belief[anchors, classes[anchors]] = 1
         # A rare class that the classifier never predicts starts from its votes, or it would vanish.
         voted = self._model.init()
-        unanchored = ~belief.any(0)[voted.argmax(1)]
+        unanchored = ~belief.sum(0).astype(bool)[voted.argmax(1)]
         belief[unanchored] = voted[unanchored]
         state = self._model.update(belief, 1, log_h, explained_by(log_h), False)
         for left in reversed(range(ALTERNATIONS)):

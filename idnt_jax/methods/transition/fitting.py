@@ -78,7 +78,7 @@ def fit_terms(
 
     own = crowd.take(rows)
     given = own.item, own.annotator, own.label, weight[crowd.annotations_of(rows)[1]]
-    inputs = learning.inputs.values
+    inputs = np.asarray(learning.inputs.values)
     data = Anchors(rows, judged[0, rows], inputs[rows], crowd.group[rows], *given)
     model = _finished(learning, tuned, chances, data, viewed)
     dependence = share * _dependence(model, own, judged.sum(0)[rows])

@@ -50,11 +50,11 @@ class Terms:
     def moved(self, log_prior: np.ndarray) -> np.ndarray:
         return normalise(log_prior + self.share * self.shift) if self.share else log_prior
 
-    def added_to(self, fit: Fit, problem: Problem, matrices: Annotators | np.ndarray) -> Fit:
+    def added_to(self, fit: Fit, problem: Problem, matrices: Annotators | np.ndarray | None) -> Fit:
         """With τ(x), or with the `matrices` alone if the item adds nothing."""
         crowd, model, inputs = problem.crowd, self.model, self.inputs
         if model is None or inputs is None:
-            assert fit.log_prior is not None
+            assert fit.log_prior is not None and matrices is not None
             known = (problem.known != MISSING).any()
             log_prior = with_known(problem, fit.log_prior) if known else fit.log_prior
             codes = crowd.item, crowd.annotator, crowd.label

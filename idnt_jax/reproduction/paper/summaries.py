@@ -56,7 +56,8 @@ def sweep(store: Store, runs: Sequence[Run]) -> tuple[list[Run], pd.DataFrame]:
         cell = replace(run, experiment=replace(run.experiment, seed=0, changes=()))
         settings = cells.setdefault(cell, {})
         settings.setdefault(run.experiment.changes, {})[run.experiment.seed] = run
-    chosen, rows = [], []
+    chosen: list[Run] = []
+    rows = []
     for cell, settings in cells.items():
         best = next(iter(settings))
         if len(settings) > 1:
