@@ -103,8 +103,8 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         log_tau, belief = model.update(posterior, 1).log_tau, model.counted_under(posterior)
     if isinstance(transition := fit.transition, TransitionModel) and transition.data:
         data = transition.data._replace(rows=task.order[transition.data.rows])
-        shape = predictor.item_shape if predictor else None
-        transition = replace(transition, data=data, item_shape=shape)
+        seen = predictor.item_shape if predictor else None
+        transition = replace(transition, data=data, item_shape=seen)
     return Model(
         crowd.classes,
         crowd.annotators,
