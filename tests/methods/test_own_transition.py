@@ -61,5 +61,5 @@ def test_a_posterior_of_its_own_is_checked_and_delivered():
 
     labels = fit(1 + 7 * np.eye(3)[2 - truth]).labels
     assert (labels.label == 2 - truth).all() and np.allclose(labels.confidence, 0.8)
-    with pytest.raises(idnt.InputError, match="from -1 to 0"):
+    with pytest.raises(idnt.InputError, match="values from -1 to"):
         fit(-np.eye(3)[truth])

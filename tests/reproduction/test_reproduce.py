@@ -197,7 +197,8 @@ def test_figures_and_their_numbers(trained, reproduce, tmp_path):
     assert "no such quantity: `em`" in (reports / "accepted.md").read_text("utf-8")
 
     errors = pd.read_csv(reports / "transition-error.csv").query("annotators == 5")
-    assert errors["mean"].tolist() == pytest.approx([0.05, 0.06, 0.07, 0.08, 0.09])
+    assert errors["mean"].tolist() == pytest.approx([0.05, 0.06, 0.07, 0.08, 0.09] + [0.5] * 5)
+    assert errors["method"].tolist()[4:6] == ["idnt", "constant matrices"]
     figure = draw(pd.read_csv(reports / "accepted.csv"), "epoch", "MNIST", "Preset cpu")
     accuracy, number = (axes.lines[0].get_xydata().tolist() for axes in figure.axes)
     assert accuracy == [[3, 90], [4, 95]]
