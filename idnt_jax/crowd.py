@@ -42,6 +42,20 @@ class Grouping(NamedTuple):
     code: np.ndarray
 
 
+class Teams(NamedTuple):
+    """The annotators' teams, such as people and language models."""
+
+    names: np.ndarray
+    #: Each annotator's place in `names`, and what a label of theirs costs, if that is known: [R].
+    code: np.ndarray
+    cost: np.ndarray | None
+
+    @property
+    def prices(self) -> np.ndarray:
+        """Without costs, labels are counted."""
+        return np.ones(len(self.code)) if self.cost is None else self.cost
+
+
 def places_on(scale: np.ndarray) -> np.ndarray:
     """Float32 that rises from 0, in units of the usual step between two ratings."""
     return ((scale - scale[0]) / np.median(np.diff(scale))).astype(np.float32)  # type: ignore[no-any-return]
@@ -190,6 +204,12 @@ class Crowd:
             by=self.by and self.by._replace(code=self.by.code[rows]),
             fields=None if self.fields is None else self.fields.iloc[rows].reset_index(drop=True),
         )
+
+    def answered_by(self, annotators: np.ndarray) -> Crowd:
+        """With only the answers of those who are marked [R]. All keep their codes."""
+        kept = annotators[self.annotator]
+        item, annotator, label = (own[kept] for own in (self.item, self.annotator, self.label))
+        return replace(self, item=item, annotator=annotator, label=label)
 
     def vote_counts(self, weight: np.ndarray | None = None) -> np.ndarray:
         """How many annotators gave each class to each item: float32 [N, K]."""

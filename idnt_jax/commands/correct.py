@@ -39,7 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--by",
         metavar="COLUMN",
-        help="a field of the items, such as a topic or a language: learn who is good at which",
+        help="a field of the items, such as a topic or a language: give shares and skills for each",
+    )
+    parser.add_argument(
+        "--teams",
+        metavar="FILE",
+        help="a table of annotator, team and optionally cost: find out which teams are needed",
     )
     add_judging_flags(parser)
     add_order_flags(parser)
@@ -56,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
     if args.model and (args.method or args.image_size or args.ordered is not None):
         raise InputError("A saved model has its own method, image size and order. Leave them out.")
     judging = {name: getattr(args, name) or [] for name in JUDGING_FILES}
-    inputs = (*args.annotations, args.features, args.texts, *chain(*judging.values()))
+    inputs = (*args.annotations, args.features, args.texts, args.teams, *chain(*judging.values()))
     with ExitStack() as held:
 
         def claim() -> None:
@@ -67,7 +72,7 @@ def run(args: argparse.Namespace) -> None:
 
         _once(args, claim)
         args.annotations = [held.enter_context(local_copy(path)) for path in args.annotations]
-        for name in ("features", "texts", "images"):
+        for name in ("features", "texts", "images", "teams"):
             if path := getattr(args, name):
                 setattr(args, name, held.enter_context(local_copy(path)))
         for name, paths in judging.items():
@@ -95,7 +100,7 @@ def _correct(args: argparse.Namespace, typed: Sequence[str]) -> None:
     from idnt_jax.storage.locations import locate
     from idnt_jax.training.hosts import is_first_host
 
-    names = ("features", "texts", "images", "encoder", "by", *JUDGING)
+    names = ("features", "texts", "images", "encoder", "by", "teams", *JUDGING)
     choices: dict[str, Any] = {name: getattr(args, name) for name in names} | {"progress": True}
     choices["earlier"] = None if args.fresh else args.out
     out, unfinished = locate(args.out), unfinished_folder(args.out)

@@ -28,8 +28,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _write_sample(folder: Path, overwrite: bool) -> None:
     import numpy as np
+    import pandas as pd
 
-    from idnt_jax.datasets.messages import annotate, write_messages
+    from idnt_jax.datasets.messages import MODELS, annotate, write_messages
     from idnt_jax.findings.audit import AUDIT_SIZE, lottery
     from idnt_jax.readers.tables.spreadsheet import write_csv
 
@@ -38,7 +39,8 @@ def _write_sample(folder: Path, overwrite: bool) -> None:
     answers = annotate(first, 4, rng)
     spare = answers.index % 4 == 3
     export = answers[~spare]
-    audited = first.iloc[lottery(first["item"].to_numpy(), seed=0)[:AUDIT_SIZE]]
+    drawn = first.iloc[lottery(first["item"].to_numpy(), seed=0)]
+    audited = drawn[:AUDIT_SIZE]
     spread = first["item"].map(export.groupby("item")["label"].nunique())
     decided = first[(spread == 3) & ~first.index.isin(audited.index)]
     files = {
@@ -47,6 +49,12 @@ def _write_sample(folder: Path, overwrite: bool) -> None:
         "decisions.csv": decided[["item", "label"]],
         "bought.csv": answers[spare & answers["item"].isin(first["item"][spread == 2])],
         "next-week.csv": annotate(second, 3, rng),
+        "models.csv": annotate(first, len(MODELS), rng, MODELS),
+        "teams.csv": pd.DataFrame(
+            [*((name, "models", 0.002) for name in MODELS), ("*", "people", 0.1)],
+            columns=["annotator", "team", "cost"],
+        ),
+        "larger-audit.csv": drawn[: 4 * AUDIT_SIZE][["item", "label"]],
     }
     if not overwrite and (taken := [name for name in files if (folder / name).exists()]):
         raise InputError(f"{folder / taken[0]} exists. Choose another folder, or pass --overwrite.")

@@ -7,6 +7,10 @@ JUDGING = ("gold", "decisions", "threshold", "target_precision", "budget", "capa
 JUDGING_FILES = ("gold", "decisions")
 
 
+def amount(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
+
+
 def add_judging_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("which labels to accept")
     group.add_argument(
@@ -36,6 +40,9 @@ def add_judging_flags(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group("which labels to buy next")
     group.add_argument(
-        "--budget", type=int, metavar="N", help="list N labels to buy, in orders.csv"
+        "--budget",
+        type=amount,
+        metavar="N",
+        help="list N labels to buy in orders.csv, or with costs in --teams, as many as N pays for",
     )
     group.add_argument("--capacity", type=int, metavar="M", help="at most M from one annotator")

@@ -44,6 +44,8 @@ TOPICS = {
 }
 #: Each annotator's chance of knowing the answer. The last guesses.
 SKILLS = (0.92, 0.88, 0.85, 0.8, 0.75, 0.7, 0.65, 0.6, 0.55, 0.5, 0.45, 0.0)
+PEOPLE = {f"simulated-{number:02}": skill for number, skill in enumerate(SKILLS, 1)}
+MODELS = {"simulated-model-1": 0.85, "simulated-model-2": 0.8, "simulated-model-3": 0.75}
 
 
 def write_messages(first: int, count: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -59,10 +61,12 @@ def write_messages(first: int, count: int, rng: np.random.Generator) -> pd.DataF
     return pd.DataFrame({"item": items, "text": texts, "label": labels})
 
 
-def annotate(messages: pd.DataFrame, each: int, rng: np.random.Generator) -> pd.DataFrame:
+def annotate(
+    messages: pd.DataFrame, each: int, rng: np.random.Generator, skills: dict[str, float] = PEOPLE
+) -> pd.DataFrame:
     """A row for each of `each` annotations of a message: `item`, `text`, `annotator`, `label`."""
-    who = rng.random((len(messages), len(SKILLS))).argsort(1)[:, :each].ravel()
+    who = rng.random((len(messages), len(skills))).argsort(1)[:, :each].ravel()
     rows = messages.loc[messages.index.repeat(each)].reset_index(drop=True)
-    knows = rng.random(len(rows)) < np.take(SKILLS, who)
-    rows.insert(2, "annotator", [f"simulated-{number + 1:02}" for number in who])
+    knows = rng.random(len(rows)) < np.take([*skills.values()], who)
+    rows.insert(2, "annotator", np.take([*skills], who))
     return rows.assign(label=rows["label"].where(knows, rng.choice(list(TOPICS), len(rows))))

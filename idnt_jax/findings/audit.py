@@ -1,5 +1,7 @@
 """The audit: random items for a person to label without seeing the votes, and what they show."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,17 @@ from idnt_jax.methods.logspace import lead
 AUDIT_SIZE = 50
 #: The chance that an interval misses, or that luck passes for a difference.
 RISK = 0.05
+
+
+class Check(NamedTuple):
+    """What the model makes of the audited items when it is not told their classes."""
+
+    #: The items [n], the labels that it gives them, and whether it accepts those.
+    rows: np.ndarray
+    label: np.ndarray
+    accepted: np.ndarray
+    #: All the items' probabilities, float16 [N, K], none of which its own given class has shaped.
+    blind: np.ndarray
 
 
 def lottery(items: np.ndarray, seed: int) -> np.ndarray:

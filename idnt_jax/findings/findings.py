@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from idnt_jax.crowd import MISSING, Crowd
+from idnt_jax.crowd import MISSING, Crowd, Teams
 from idnt_jax.findings.agreement import krippendorff_alpha
 from idnt_jax.findings.annotators import (
     AnnotatorScores,
@@ -19,12 +19,14 @@ from idnt_jax.findings.annotators import (
     score_annotators,
     score_by_group,
 )
-from idnt_jax.findings.audit import draw_audit
+from idnt_jax.findings.audit import Check, draw_audit
 from idnt_jax.findings.classes import ClassScores, score_classes
 from idnt_jax.findings.confusion import Confusions, count_confusions
 from idnt_jax.findings.guarantee import Guarantee
 from idnt_jax.findings.orders import Orders, plan_orders
+from idnt_jax.findings.policies import Policy
 from idnt_jax.findings.review import ReviewQueue, rank_for_review
+from idnt_jax.findings.shares import Means, class_shares, mean_rating
 from idnt_jax.findings.specialists import Specialist, Specialities
 from idnt_jax.methods.logspace import RULED_OUT, clamp_to_gold
 from idnt_jax.methods.transition.aptitude import Aptitude
@@ -74,13 +76,17 @@ class Findings:
     accuracy_interval: Sequence[float] | None = None
     #: Whether Ω was chosen for these items' confidence, and so does not suit another batch.
     threshold_is_chosen: bool = False
-    #: How many labels to buy, and the most to ask of one annotator.
-    budget: int | None = None
+    #: What to spend, in labels or in the teams' money, and the most labels to ask of one annotator.
+    budget: float | None = None
     capacity: int | None = None
     #: How far each two annotators are copies [R, R], where the method has measured that.
     copies: sparse.csr_array | None = None
     #: Who is good at which item, where the method has found that the item matters.
     aptitude: Aptitude | None = None
+    #: None unless the audit is large enough to measure by.
+    check: Check | None = None
+    teams: Teams | None = None
+    policies: tuple[Policy, ...] = ()
 
     def given(self, gold: np.ndarray) -> Findings:
         """With these classes [N] in the place of the model's, by a margin that clears Ω."""
@@ -244,6 +250,26 @@ class Findings:
     def class_scores(self) -> ClassScores:
         sizes = np.sum([np.exp(block).sum(0, dtype=float) for block in self._blocks()], axis=0)
         return score_classes(self.label, self.confidence, sizes)
+
+    @cached_property
+    def parts(self) -> dict[str | None, np.ndarray]:
+        """The rows of all the items under None, and those of each group that has any."""
+        by, rows = self.crowd.by, np.arange(self.crowd.n_items)
+        groups = {name: rows[by.code == code] for code, name in enumerate(by.names)} if by else {}
+        return {None: rows} | {name: own for name, own in groups.items() if len(own)}
+
+    @cached_property
+    def shares(self) -> dict[str | None, Means]:
+        return {name: class_shares(self, rows) for name, rows in self.parts.items()}
+
+    @cached_property
+    def mean_ratings(self) -> dict[str | None, Means]:
+        parts = {} if self.crowd.scale is None else self.parts
+        return {name: mean_rating(self, rows) for name, rows in parts.items()}
+
+    @property
+    def costs(self) -> np.ndarray | None:
+        return self.teams.cost if self.teams else None
 
     @cached_property
     def orders(self) -> Orders | None:

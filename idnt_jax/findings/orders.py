@@ -46,7 +46,9 @@ class Orders:
     annotator: np.ndarray
     #: What each adds to the chance that its item's label is right.
     gain: np.ndarray
-    #: The forecast: numbers of labels bought, from 0, and the expected accuracy after each.
+    #: What they cost together, in labels or in money.
+    spent: float
+    #: The forecast: amounts spent, from 0, and the expected accuracy after each.
     budgets: np.ndarray
     accuracy: np.ndarray
 
@@ -63,16 +65,24 @@ def cautions(findings: Findings) -> tuple[str, ...]:
 
 
 def plan_orders(
-    findings: Findings, budget: int, capacity: int | None = None, offer: Offer | None = None
+    findings: Findings, budget: float, capacity: int | None = None, offer: Offer | None = None
 ) -> Orders:
-    """Up to `budget` labels, and at most `capacity` from anyone."""
-    purchases = _best_first(findings, capacity or np.inf, offer)
-    rows = np.array(list(islice(purchases, int(budget * FORECAST_AT[-1])))).reshape(-1, 3)
-    (item, annotator), gain = rows[:budget, :2].T.astype(np.int32), rows[:, 2]
-    budgets = np.unique(np.minimum(np.multiply(FORECAST_AT, float(budget)), len(rows)).astype(int))
+    """Spend up to `budget`, and ask at most `capacity` labels of anyone."""
+    prices = np.ones(findings.crowd.n_annotators, int) if findings.costs is None else findings.costs
+    room = np.where(prices > budget, 0, capacity or np.inf)
+    rows, spent = [], [prices.dtype.type(0)]
+    for purchase in _best_first(findings, prices, room, offer):
+        if (total := (spent[-1] + prices[purchase[1]]).round(9)) > budget * FORECAST_AT[-1]:
+            break
+        rows.append(purchase)
+        spent.append(total)
+    item, annotator, gain = np.reshape(rows, (-1, 3)).T
+    counts = np.searchsorted(spent, np.multiply(FORECAST_AT[1:], float(budget)), "right") - 1
+    counts, n = np.unique([0, *counts]), np.searchsorted(spent, float(budget), "right") - 1
     doubt = 1 - findings.confidence[~findings.is_gold]
-    wrong = doubt.sum() - np.append(0, gain.cumsum())[budgets]
-    return Orders(item, annotator, gain[:budget], budgets, 1 - wrong / max(len(doubt), 1))
+    accuracy = 1 - (doubt.sum() - np.append(0, gain.cumsum())[counts]) / max(len(doubt), 1)
+    item, annotator = item[:n].astype(np.int32), annotator[:n].astype(np.int32)
+    return Orders(item, annotator, gain[:n], spent[n].item(), np.take(spent, counts), accuracy)
 
 
 def expected_gain(chances: np.ndarray, evidence: np.ndarray) -> np.ndarray:
@@ -97,11 +107,12 @@ def _evidence(skill: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def _best_first(
-    findings: Findings, capacity: float, offer: Offer | None
+    findings: Findings, prices: np.ndarray, room: np.ndarray, offer: Offer | None
 ) -> Iterator[tuple[int, int, float]]:
-    """Item, annotator and gain: always the purchase that adds most to those before it.
+    """Item, annotator and gain: always the purchase that adds most for its price [R].
 
-    The hopeful estimate of the annotators' skill chooses, and the cautious one gives the gain.
+    `room` [R] is the most to ask of each. The hopeful estimate of the annotators' skill chooses,
+    and the cautious one gives the gain.
     """
     crowd, scores = findings.crowd, findings.annotator_scores
     skill = estimate_skill(crowd, findings.gold, scores)
@@ -113,7 +124,7 @@ def _best_first(
         """Under 1 for two classes that the crowd takes for each other more than usual."""
         return float(np.clip(-8 * np.log(roots[one] @ roots[other]) / usual, 0, 1))
 
-    room = np.where(scores.no_better_than_chance | (scores.n_annotations == 0), 0, capacity)
+    room = np.where(scores.no_better_than_chance | (scores.n_annotations == 0), 0, room)
     staff = [r for r in np.argsort(-skill[0], kind="stable").tolist() if room[r]]
     # Copies would hand in the same answer again, so a group of them is asked once.
     team = np.arange(crowd.n_annotators)
@@ -122,6 +133,10 @@ def _best_first(
     classes = findings.top_classes[:, :CONTENDERS]
     chances = np.exp(findings.top_log_posterior[:, :CONTENDERS].clip(-80), dtype=float)
     bought: dict[int, list[int]] = {}
+    # A free label still has to be ranked. Of annotators with like prices, only the best is tried.
+    prices = np.maximum(prices, 1e-3 * prices[prices > 0].min(initial=1))
+    tier = np.log2(np.square(prices)).round()
+    staffs = [[r for r in staff if tier[r] == own] for own in np.unique(tier[staff])]
 
     def skill_at(item: int, annotators: list[int]) -> np.ndarray:
         if (specialities := findings.specialities) is None:
@@ -129,7 +144,7 @@ def _best_first(
         advantage = specialities.advantage(np.array(item), np.array(annotators))
         return (skill[:, annotators] + advantage / (1 - 1 / crowd.n_classes)).clip(*LIMITS)  # type: ignore[no-any-return]
 
-    def best_for(item: int) -> tuple[int, float, float] | None:
+    def best_for(item: int, staff: list[int]) -> tuple[float, int, float] | None:
         given = crowd.annotator[crowd.offsets[item] : crowd.offsets[item + 1]]
         ordered, before = bought.get(item, []), len(set(team[given].tolist()))
         asked = set(team[given.tolist() + ordered].tolist())
@@ -143,21 +158,23 @@ def _best_first(
         adds[0] /= 1 + PILING * np.arange(len(ordered) + 1)
         held = np.stack([adds[:, :-1].sum(1), adds.sum(1)])[..., None]
         now, then = expected_gain(chances[item], held * [ease(first, rival) for rival in rivals])
-        return annotator, *np.maximum(then - now, 0).tolist()
+        hope, gain = np.maximum(then - now, 0).tolist()
+        return hope / prices[annotator], annotator, gain
 
     # No purchase gains more than the rivals' chances, so most items are never looked at.
     open_items = np.flatnonzero(~findings.is_gold)
-    queue = list(zip((-chances[open_items, 1:].sum(1)).tolist(), open_items.tolist(), strict=True))
+    most = chances[open_items, 1:].sum(1) / prices.min()
+    queue = list(zip((-most).tolist(), open_items.tolist(), strict=True))
     heapq.heapify(queue)
-    while queue and staff:
+    while queue and any(staffs):
         item = heapq.heappop(queue)[1]
-        if (best := best_for(item)) is None:
+        if not (offers := [best for own in staffs if (best := best_for(item, own))]):
             continue
-        annotator, hope, gain = best
+        hope, annotator, gain = max(offers)
         if not queue or hope >= -queue[0][0]:
             yield item, annotator, gain
             bought.setdefault(item, []).append(annotator)
             room[annotator], hope = room[annotator] - 1, np.inf
             if not room[annotator]:
-                staff.remove(annotator)
+                next(own for own in staffs if annotator in own).remove(annotator)
         heapq.heappush(queue, (-hope, item))

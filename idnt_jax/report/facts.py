@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from idnt_jax.findings.audit import RISK
 from idnt_jax.findings.confusion import MIN_MISTAKES
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import Orders
+from idnt_jax.findings.policies import TOLERANCE
 from idnt_jax.report.tables import forecast_table
 from idnt_jax.wording import counted
 
@@ -31,7 +33,7 @@ def facts(findings: Findings) -> dict[str, Any]:
     scored, guarantee, bounds = ~findings.is_gold, findings.guarantee, findings.bounds
     busiest = np.argsort(-scores.n_annotations, kind="stable")
     flagged = busiest[scores.no_better_than_chance[busiest]]
-    orders = findings.orders
+    orders, rating = findings.orders, findings.mean_ratings.get(None)
     found = {
         "method": findings.method,
         "seed": findings.seed,
@@ -65,6 +67,9 @@ def facts(findings: Findings) -> dict[str, Any]:
         "by": crowd.by and crowd.by.column,
         "depend_on_the_item": [crowd.annotators[own.annotator] for own in findings.specialists],
         "commonest_confusions": commonest_mistakes(findings, 5),
+        "mean_rating": rating and rating.value[0],
+        "mean_rating_interval": rating and findings.check and [rating.low[0], rating.high[0]],
+        "recommended_policy": next((p.policy for p in findings.policies if p.recommended), None),
         "budget": findings.budget,
         "capacity": findings.capacity,
         "n_orders": None if orders is None else len(orders.item),
@@ -117,9 +122,33 @@ def plain_words(findings: Findings) -> list[str]:
             f"{counted(len(names), 'annotator does', 'annotators do')} much better on some kinds "
             f"of item than on others ({_some(names)}). The labels and review.csv allow for it."
         )
+    if findings.teams:
+        sentences.append(recommendation(findings))
     if findings.orders is not None:
-        sentences.append(_purchases(findings.orders, known))
+        sentences.append(_purchases(findings.orders, known, findings.costs is not None))
     return sentences
+
+
+def recommendation(findings: Findings) -> str:
+    """One sentence on who is needed."""
+    policies, points = findings.policies, f"{100 * TOLERANCE:.0f} points of the best"
+    if len(policies) == 1:
+        return "Everyone is in one team, so there are no policies to compare."
+    if findings.check is None:
+        return "It takes an audit to say which teams are needed."
+    audit = f"audit of {counted(len(findings.check.rows), 'item')}"
+    if (chosen := next((own for own in policies if own.recommended), None)) is None:
+        return f"The {audit} is too small to show that any policy is within {points}."
+    unit = " labels" * (findings.costs is None)
+    return (
+        f"The cheapest policy that the {audit} shows to be within {points} is “{chosen.policy}”, "
+        f"at {money(chosen.cost_per_item)}{unit} an item."
+    )
+
+
+def money(amount: float) -> str:
+    """To the hundredth, or to two digits where that would hide a small amount."""
+    return f"{amount:,.2f}" if amount >= 0.1 else f"{Decimal(f'{amount:.2g}'):f}"
 
 
 def measured_accuracy(interval: Sequence[float]) -> str:
@@ -220,18 +249,20 @@ def _n_gold(findings: Findings) -> int:
     return int((findings.is_gold & ~findings.is_decided).sum())
 
 
-def _purchases(orders: Orders, known: dict[str, Any]) -> str:
+def _purchases(orders: Orders, known: dict[str, Any], priced: bool) -> str:
     if not len(orders.item):
-        return "orders.csv is empty: nobody is left to ask for a label that would help."
+        who = "nobody within the budget" if priced else "nobody"
+        return f"orders.csv is empty: {who} is left to ask for a label that would help."
+    price = f" for {money(orders.spent)}" * priced
     points = 100 * orders.gain.sum() / (known["n_items"] - known["n_gold"] - known["n_decided"])
     sentence = (
         f"orders.csv lists {counted(len(orders.item), 'label')} to buy from "
-        f"{counted(len(set(orders.annotator)), 'annotator')}, which the model expects to raise the "
-        f"accuracy by {points:.1f} points."
+        f"{counted(len(set(orders.annotator)), 'annotator')}{price}, which the model expects to "
+        f"raise the accuracy by {points:.1f} points."
     )
     if not orders.n_worthwhile:
         return f"{sentence} That is not worth buying."
-    short = len(orders.item) < known["budget"]
+    short = not priced and orders.spent < known["budget"]
     return sentence + " That is under the budget, since nobody is left to ask." * short
 
 

@@ -16,8 +16,17 @@ from idnt_jax.crowd import Crowd
 from idnt_jax.findings.annotators import INTERVAL, MIN_LABELS_TO_FLAG
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import MIN_GAIN, cautions
-from idnt_jax.report import assets, charts, listing
-from idnt_jax.report.facts import commonest_mistakes, facts, leaning, percent, plain_words
+from idnt_jax.methods.cross_fitted.record import Record
+from idnt_jax.report import assets, charts, listing, shares
+from idnt_jax.report.facts import (
+    commonest_mistakes,
+    facts,
+    leaning,
+    money,
+    percent,
+    plain_words,
+    recommendation,
+)
 from idnt_jax.report.rerun import next_commands
 from idnt_jax.report.svg import lay_out
 from idnt_jax.report.verdict import verdict
@@ -39,12 +48,16 @@ BOUNDS = {
 
 
 def render_page(
-    findings: Findings, command: Sequence[str] = (), among_questions: bool = False
+    findings: Findings,
+    command: Sequence[str] = (),
+    among_questions: bool = False,
+    record: Record | None = None,
 ) -> str:
     """One HTML document that needs no other file and makes no request.
 
     `command` holds the words after `idnt` that made the run. A run made in Python has none.
-    A page `among_questions` links to their list, in the folder above.
+    A page `among_questions` links to their list, in the folder above. The `record` has the
+    annotators' earlier batches.
     """
     script, known = assets.script(), facts(findings)
     precision, curves = charts.precision_coverage(findings), charts.training_curves(findings)
@@ -68,8 +81,13 @@ def render_page(
         max_images=listing.MAX_IMAGES,
         classes=_class_rows(findings),
         scale=_scale(findings),
+        shares=shares.panels(findings),
+        policies=findings.policies,
+        priced=findings.costs is not None,
+        recommendation=findings.teams and recommendation(findings),
+        n_batches=len(record.batches) if record else 1,
         annotators=[
-            _annotator_row(findings, annotator) | {"leaning": leanings[annotator]}
+            _annotator_row(findings, annotator, record) | {"leaning": leanings[annotator]}
             for annotator in charts.annotators_to_show(findings, MAX_ANNOTATOR_ROWS)
         ],
         max_group_rows=MAX_GROUP_ROWS,
@@ -110,6 +128,7 @@ def _environment() -> jinja2.Environment:
         percent=percent,
         estimated=_estimated,
         counted=counted,
+        money=money,
         short=charts.shortened,
         thousands="{:,.0f}".format,
     )
@@ -127,7 +146,7 @@ def _estimated(share: float | None) -> str:
     return "–" if share is None or math.isnan(share) else percent(min(share, 0.999))
 
 
-def _annotator_row(findings: Findings, annotator: int) -> dict[str, Any]:
+def _annotator_row(findings: Findings, annotator: int, record: Record | None) -> dict[str, Any]:
     crowd, scores = findings.crowd, findings.annotator_scores
     mistake = findings.confusions.commonest_mistakes[annotator]
     matrix = charts.confusion_matrix(findings, MAX_CLASSES_PER_ANNOTATOR, annotator)
@@ -157,6 +176,7 @@ def _annotator_row(findings: Findings, annotator: int) -> dict[str, Any]:
             (own for own in findings.specialists if own.annotator == annotator), None
         ),
         "groups": _group_rows(findings, annotator),
+        "batches": record.earlier_scores(crowd.annotators[annotator]) if record else [],
     }
 
 
@@ -181,12 +201,12 @@ def _overlap(crowd: Crowd, own: np.ndarray, other: int) -> tuple[Any, int, int]:
 
 
 def _scale(findings: Findings) -> dict[str, Any] | None:
-    """For ratings: each step's name, value and number of labels, and the mean expected rating."""
+    """For ratings: each step's name, value and number of labels, and the mean rating."""
     crowd, count = findings.crowd, findings.class_scores.count
-    if crowd.scale is None or findings.expected_value is None:
+    if crowd.scale is None:
         return None
     steps = list(zip(crowd.classes, crowd.scale, count, count / count.max(), strict=True))
-    return {"steps": steps, "mean": findings.expected_value.mean()}
+    return {"steps": steps, "mean": findings.mean_ratings[None].value[0]}
 
 
 def _class_rows(findings: Findings) -> list[tuple[Any, int, float, float]]:

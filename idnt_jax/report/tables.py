@@ -9,7 +9,16 @@ from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import Orders
+from idnt_jax.findings.policies import Policy
+from idnt_jax.findings.shares import Means
 from idnt_jax.report.blind import audit_texts
+
+
+def has(findings: Findings, table: str) -> bool:
+    """Whether the run has a table of this name."""
+    by, budget = findings.crowd.by, findings.budget
+    needs = {"annotators_by_group": by, "groups": by, "orders": budget, "forecast": budget}
+    return (needs | {"teams": findings.teams}).get(table, True) is not None
 
 
 def labels_table(findings: Findings) -> pd.DataFrame:
@@ -115,7 +124,34 @@ def classes_table(findings: Findings) -> pd.DataFrame:
             "expected_precision": scores.precision,
             "expected_recall": scores.recall,
         }
+        | with_ends("share", findings.shares[None])
     )
+
+
+def groups_table(findings: Findings) -> pd.DataFrame:
+    """A row for every group and class. For ratings, each row also has its group's mean."""
+    if findings.crowd.by is None:
+        raise InputError("This run has no groups. Fit it with by=.")
+    parts = []
+    for group, rows in list(findings.parts.items())[1:]:
+        columns: dict[str, object] = {"group": group, "class": findings.crowd.classes}
+        columns |= with_ends("share", findings.shares[group])
+        columns |= {"n_items": len(rows), "n_audited": findings.is_sampled[rows].sum()}
+        if rating := findings.mean_ratings.get(group):
+            columns |= {name: own[0] for name, own in with_ends("mean_rating", rating).items()}
+        parts.append(pd.DataFrame(columns))
+    return pd.concat(parts, ignore_index=True)
+
+
+def teams_table(findings: Findings) -> pd.DataFrame:
+    """A row for every policy, the cheapest first."""
+    if findings.teams is None:
+        raise InputError("This run has no teams. Fit it with teams=.")
+    return pd.DataFrame(findings.policies).astype(dict.fromkeys(Policy._fields[1:4], float))
+
+
+def with_ends(name: str, means: Means) -> dict[str, np.ndarray]:
+    return {name: means.value, f"{name}_low": means.low, f"{name}_high": means.high}
 
 
 def orders_table(findings: Findings) -> pd.DataFrame:
@@ -127,6 +163,7 @@ def orders_table(findings: Findings) -> pd.DataFrame:
             "annotator": crowd.annotators[orders.annotator],
             "accuracy_gain": orders.gain,
         }
+        | ({} if findings.costs is None else {"cost": findings.costs[orders.annotator]})
     )
 
 

@@ -17,6 +17,7 @@ from idnt_jax.methods.registry import Method, find_method
 from idnt_jax.nets.adapters import as_backbone
 from idnt_jax.readers.annotations import read_annotations
 from idnt_jax.readers.grouping import with_groups
+from idnt_jax.readers.teams import read_teams
 from idnt_jax.run.decision import Decision, check_acceptance, check_budget
 from idnt_jax.run.fingerprint import fingerprint, given_settings
 from idnt_jax.run.items import ItemSource, gather
@@ -29,6 +30,7 @@ from idnt_jax.run.settings import Settings, changes_in, completed
 from idnt_jax.run.settled.files import ledger_in
 from idnt_jax.run.settled.handing_on import carried
 from idnt_jax.run.solution import read_solution
+from idnt_jax.run.teams import tasks_by_team, with_policies
 from idnt_jax.storage.locations import Location
 from idnt_jax.training.loop import Callback
 
@@ -53,10 +55,11 @@ def fit(
     settings: Settings | None = None,
     callback: Callback | None = None,
     decisions: Any = None,
-    budget: int | None = None,
+    budget: float | None = None,
     capacity: int | None = None,
     earlier: Location | None = None,
     by: Any = None,
+    teams: Any = None,
 ) -> Result:
     """Correct a crowd's labels and, given features, train a classifier.
 
@@ -83,11 +86,14 @@ def fit(
         settings: The optimiser, the epochs, the batch size and the rest. See `Settings`.
         callback: Called after each epoch with a dict of its figures: a row of `Result.history`.
         decisions: An expert's labels for items of their own choice, in any form that `gold` takes.
-        budget: Plan to buy this many more labels. See `Result.orders`.
+        budget: Plan to buy this many more labels, or with costs to spend this much.
+            See `Result.orders`.
         capacity: The most of those to ask of one annotator.
         earlier: A saved run whose gold labels and decisions carry over, if there is one there.
         by: A field of the items, such as a topic: a column's name, or a Series or dict by item.
             The model then learns who is good at which. See `Result.annotators_by_group`.
+        teams: A table of annotator, team and optionally cost, or a dict of teams by annotator.
+            The method then also runs on each team's answers alone. See `Result.teams`.
 
     Example:
         >>> epochs = []
@@ -97,7 +103,6 @@ def fit(
     """
     name, run = find_method(method)
     check_acceptance(threshold, target_precision)
-    check_budget(budget, capacity)
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise InputError(f"The seed is a whole number from 0 up, not {seed!r}.")
     if callback is not None and not callable(callback):
@@ -108,6 +113,7 @@ def fit(
         raise InputError("A backbone needs features, texts or images to work on.")
     backbone, seed = None if backbone is None else as_backbone(backbone), int(seed)
     crowd = read_annotations(crowd)
+    check_budget(budget, capacity, teams := read_teams(teams, crowd))
     ordered = False if ordered is None and name != "idnt-cf" else ordered
     crowd, items, given = gather(crowd, source, gold, ordered, decisions)
     check_crowd(crowd, source.kind is not None)
@@ -121,12 +127,13 @@ def fit(
 
     items = source.encoded(items, progress)
     task = pose(crowd, items, decision, seed, backbone, settings=chosen, ledger=ledger)
-    journal = None
+    journal, alone = None, tasks_by_team(task, teams)
     if checkpoints is not None:
         remedy = "Delete that folder, or pass --overwrite, to start again."
         config = {"method": name, GIVEN: given_settings(task.problem, changes)}
         journal = open_journal(checkpoints, config | fingerprint(task.problem), remedy)
     solution, _ = solve(task, name, run, journal, progress, callback)
+    solution = with_policies(solution, teams, alone, run, progress)
     return Result._of(solution).with_budget(budget, capacity)
 
 

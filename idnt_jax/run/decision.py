@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from idnt_jax.crowd import MIN_GOLD, MISSING, Crowd
+from idnt_jax.crowd import MIN_GOLD, MISSING, Crowd, Teams
 from idnt_jax.errors import InputError
 from idnt_jax.findings import sampling
-from idnt_jax.findings.audit import accuracy_interval, check_on_gold, lottery, representative
+from idnt_jax.findings.audit import Check, accuracy_interval, check_on_gold, lottery, representative
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.guarantee import choose_threshold
 from idnt_jax.methods.calibration import Reweighing, threshold_for
@@ -41,10 +41,15 @@ def check_acceptance(threshold: float | None, target_precision: float | None) ->
         )
 
 
-def check_budget(budget: int | None, capacity: int | None) -> None:
+def check_budget(budget: float | None, capacity: int | None, teams: Teams | None) -> None:
     if budget is None and capacity is not None:
         raise InputError("A capacity limits how a budget is spent, so give a budget too.")
-    for name, value in (("budget", budget), ("capacity", capacity)):
+    counts = {"budget": budget, "capacity": capacity}
+    if budget is not None and teams and teams.cost is not None:
+        is_number = isinstance(counts.pop("budget"), numbers.Real) and not isinstance(budget, bool)
+        if not (is_number and 0 < budget < math.inf):
+            raise InputError(f"The budget is an amount of money above 0, not {budget!r}.")
+    for name, value in counts.items():
         whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
         if value is not None and not (whole and value >= 1):
             raise InputError(f"The {name} is a whole number of labels from 1 up, not {value!r}.")
@@ -233,6 +238,10 @@ class Decision:
                 margin[rows[fair]], right[fair], margin[others], self.target_precision
             )
             threshold = guarantee.threshold or math.inf
+        check = None
+        if fair.sum() >= MIN_GOLD:
+            verdicts = held_out[fair].argmax(1), lead(held_out[fair]) > np.log(threshold)
+            check = Check(rows[fair], *verdicts, self._blind(crowd, posteriors[0], unaided))
         scored = fair if fair.sum() >= MIN_GOLD else np.ones_like(fair)
         findings = Findings(
             crowd,
@@ -245,6 +254,7 @@ class Decision:
             decided=self.decisions != MISSING,
             settled=self.settled,
             audited=audited,
+            check=check,
             threshold_is_chosen=chosen,
             accuracy_interval=self._interval(crowd, log_posterior, right[fair]),
             **rest,
@@ -252,6 +262,16 @@ class Decision:
         notes = (*findings.notes, *self.notes, *self._limits_of_the_audit(audited))
         notes += tuple(self._limits_of_the_guarantee())
         return replace(findings, notes=notes, calibrated=findings.calibrated or refit), reweighing
+
+    def _blind(
+        self, crowd: Crowd, log_posterior: np.ndarray, unaided: Unaided | None
+    ) -> np.ndarray:
+        taught = np.flatnonzero(self.steering != MISSING)
+        chances = np.exp(unaided(taught)[0] if unaided and len(taught) else log_posterior)
+        if not (unaided or self.out_of_fold):  # A network has learnt these by heart.
+            votes = crowd.take(taught).vote_counts() + 1e-3
+            chances[taught] = votes / votes.sum(1, keepdims=True)
+        return chances.astype(np.float16)  # type: ignore[no-any-return]
 
     @property
     def _fit_to_audit(self) -> np.ndarray:

@@ -126,15 +126,11 @@ class _Draft:
             ledger, findings = keeping(held, solution.ledger, findings, earlier)
             solution = replace(solution, ledger=ledger, findings=findings)
         write_solution(folder / "model", solution)
-        kinds = [] if is_resting else [*RESULTS, *FORMS]
-        if findings.budget is None:
-            kinds = [kind for kind in kinds if kind not in ("orders", "forecast")]
-        if findings.crowd.by is None:
-            kinds = [kind for kind in kinds if kind != "annotators_by_group"]
+        kinds = [] if is_resting else [k for k in (*RESULTS, *FORMS) if tables.has(findings, k)]
         if not is_resting:
             from idnt_jax.report.page import render_page
 
-            page = render_page(findings, solution.command, among_questions=bool(name))
+            page = render_page(findings, solution.command, bool(name), solution.model.record)
             (folder / REPORT).write_text(page, "utf-8", "replace")
             (folder / SUMMARY).write_text(as_json(summary_of(solution)))
         own = {kind: getattr(tables, f"{kind}_table")(findings) for kind in kinds}

@@ -9,10 +9,12 @@ import numpy as np
 from etils import epath
 
 from idnt_jax.core.annotators import Annotators
-from idnt_jax.crowd import Crowd, Grouping
+from idnt_jax.crowd import Crowd, Grouping, Teams
 from idnt_jax.errors import InputError
+from idnt_jax.findings.audit import Check
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.guarantee import Guarantee
+from idnt_jax.findings.policies import Policy
 from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.cross_fitted.discount import Discount
 from idnt_jax.methods.cross_fitted.record import Batch, Record
@@ -123,7 +125,7 @@ def with_anchors(folder: epath.Path, model: Model) -> Model:
 
 
 def _build_record(saved: dict[str, Any]) -> Record:
-    batches = (Batch._make(batch[name] for name in Batch._fields) for batch in saved["batches"])
+    batches = (Batch(**batch) for batch in saved["batches"])
     return Record(_names(saved["annotators"]), tuple(batches))
 
 
@@ -243,6 +245,9 @@ def write_findings(folder: Path, findings: Findings, details: dict[str, Any]) ->
         "details": details,
         "by": crowd.by and crowd.by._asdict(),
         "aptitude": findings.aptitude and findings.aptitude._asdict(),
+        "check": findings.check and findings.check._asdict(),
+        "teams": findings.teams and findings.teams._asdict(),
+        "policies": [policy._asdict() for policy in findings.policies],
     }
     write_archive(folder, "findings", content, owner="model")
 
@@ -252,7 +257,11 @@ def read_findings(folder: epath.Path) -> tuple[Findings, dict[str, Any]]:
     parts = saved["crowd"] | {name: _names(saved["crowd"][name]) for name in _CROWD_NAMES}
     if by := saved.get("by"):
         parts["by"] = Grouping(**by | {"names": _names(by["names"])})
+    teams = saved.get("teams")
     findings = Findings(
+        check=saved.get("check") and Check(**saved["check"]),
+        teams=teams and Teams(**teams | {"names": _names(teams["names"])}),
+        policies=tuple(Policy(**policy) for policy in saved.get("policies", ())),
         aptitude=saved.get("aptitude") and Aptitude(**saved["aptitude"]),
         crowd=with_saved_fields(folder, Crowd(**parts | {"notes": tuple(parts["notes"])})),
         threshold=saved["threshold"] or np.inf,

@@ -66,7 +66,7 @@ def _first_batch(counts: Counts, findings: Findings | None) -> Batch:
     item = np.repeat(np.arange(len(label)), times)
     codes = (own.astype(np.int32) for own in (item, annotator[item], label[item]))
     belief = (belief / times[:, None]).astype(np.float16)
-    return Batch._make((np.zeros(len(label), np.uint64), *codes, belief, False))
+    return Batch._make((np.zeros(len(label), np.uint64), *codes, belief, False, None))
 
 
 def _shares(counts: Any) -> Any:

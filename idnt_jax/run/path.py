@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from idnt_jax.crowd import MISSING
+from idnt_jax.findings.findings import Findings
 from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.cross_fitted.crowd_model import CrowdModel
 from idnt_jax.methods.cross_fitted.discount import Discount
@@ -39,11 +40,29 @@ def solve(
     """Run the method, let gold labels check its posterior, and keep what outlives the fit."""
     problem, trainer = task.problem, Trainer(task.problem.seed, journal, progress, callback)
     fit = method(problem, trainer)
-    back, saved = np.argsort(task.order), task.saved
-    decision = task.decision.in_view_of(task.crowd, fit.log_posterior[back])
+    decision = task.decision.in_view_of(task.crowd, fit.log_posterior[np.argsort(task.order)])
     if decision is not task.decision:
         # The journal holds the first fit, which a resumed run needs to come to this point again.
         return solve(task.under(decision), name, method, None, progress, callback)
+    findings, reweighing = judged(task, name, method, fit)
+    bounds = model_bounds(problem.crowd, fit, findings.threshold)
+    findings, saved = replace(findings, bounds=bounds, history=tuple(trainer.history)), task.saved
+    model = (
+        replace(saved, record=fit.record or saved.record)
+        if saved
+        else _model_of(task, fit, reweighing)
+    )
+    if saved and task.crowd.by:
+        model = replace(model, by=task.crowd.by.column)
+    if saved and findings.calibrated and not saved.calibrated:
+        model = replace(model, reweighing=reweighing, calibrated=True)
+    details = {"method_facts": fit.facts} | describe_environment()
+    return Solution(findings, model, details, task.ledger, decision=decision), fit
+
+
+def judged(task: Task, name: str, method: Method, fit: Fit) -> tuple[Findings, Reweighing | None]:
+    """The findings from the `method`'s fit, in the user's order and checked by the gold labels."""
+    problem, back, saved = task.problem, np.argsort(task.order), task.saved
 
     def posteriors(own: Fit) -> list[np.ndarray]:
         raw = own.log_posterior if own.undiscounted is None else own.undiscounted
@@ -55,7 +74,7 @@ def solve(
     # Networks are not trained again. They, and the last counts, are made without an item's fold.
     refits = problem.features is None and (problem.known != MISSING).mean() >= TELLING_GOLD
     notes = () if saved else _cautions(problem, fit)
-    findings, reweighing = decision.apply(
+    return task.decision.apply(
         task.crowd,
         fit.log_posterior[back],
         None if fit.undiscounted is None else fit.undiscounted[back],
@@ -64,7 +83,6 @@ def solve(
         fit.discount and fit.discount.sure,
         method=name,
         seed=problem.seed,
-        history=tuple(trainer.history),
         notes=(*fit.notes, *notes),
         calibrated=saved is not None and saved.calibrated,
         texts=task.items.texts,
@@ -72,18 +90,6 @@ def solve(
         copies=fit.copies,
         aptitude=fit.aptitude and fit.aptitude.taken(back),
     )
-    findings = replace(findings, bounds=model_bounds(problem.crowd, fit, findings.threshold))
-    model = (
-        replace(saved, record=fit.record or saved.record)
-        if saved
-        else _model_of(task, fit, reweighing)
-    )
-    if saved and task.crowd.by:
-        model = replace(model, by=task.crowd.by.column)
-    if saved and findings.calibrated and not saved.calibrated:
-        model = replace(model, reweighing=reweighing, calibrated=True)
-    details = {"method_facts": fit.facts} | describe_environment()
-    return Solution(findings, model, details, task.ledger), fit
 
 
 def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:

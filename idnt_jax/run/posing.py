@@ -49,6 +49,11 @@ class Task:
         problem = replace(self.problem, gold=gold, sampled=sampled)
         return replace(self, problem=problem, decision=decision)
 
+    def answered_by(self, annotators: np.ndarray) -> Task:
+        """The same task, with only the answers of those who are marked [R]."""
+        problem = replace(self.problem, crowd=self.problem.crowd.answered_by(annotators))
+        return replace(self, problem=problem, crowd=self.crowd.answered_by(annotators))
+
     def without_gold_of(self, rows: np.ndarray) -> Problem:
         """The problem as if the classes of these items, in the user's order, were not given."""
         gold = np.where(np.isin(self.order, rows), MISSING, self.problem.known)

@@ -17,6 +17,7 @@ from idnt_jax.findings.orders import UNEVEN_CLASSES, cautions
 from idnt_jax.methods.transition.model import TransitionModel
 from idnt_jax.readers.annotations import read_annotations
 from idnt_jax.readers.grouping import NoFieldError, with_groups
+from idnt_jax.readers.teams import read_teams
 from idnt_jax.report import facts, tables
 from idnt_jax.run.classifier import OpenClassifier
 from idnt_jax.run.decision import Decision, check_acceptance, check_budget
@@ -29,6 +30,7 @@ from idnt_jax.run.prediction import classify, predictions_table
 from idnt_jax.run.settled.files import ledger_in
 from idnt_jax.run.settled.handing_on import carried
 from idnt_jax.run.solution import Solution
+from idnt_jax.run.teams import tasks_by_team, with_policies
 from idnt_jax.run.transitions import answers_by_item, opened, transitions
 from idnt_jax.storage.locations import Location
 from idnt_jax.training.hosts import is_first_host
@@ -106,16 +108,28 @@ class Result:
 
     @cached_property
     def class_scores(self) -> pd.DataFrame:
-        """A row for every class: how many labels name it, and their expected precision and recall.
+        """A row for every class: its labels, their expected precision and recall, and its share.
 
         Example:
-            >>> list(result.class_scores)
-            ['class', 'count', 'expected_precision', 'expected_recall']
+            >>> print(result.class_scores["share"].sum().round(3))
+            1.0
         """
         return tables.classes_table(self._findings)
 
-    def with_budget(self, budget: int | None, capacity: int | None = None) -> Result:
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """With `by`, each class's share in each group. An audit gives them intervals."""
+        return tables.groups_table(self._findings)
+
+    @cached_property
+    def teams(self) -> pd.DataFrame:
+        """With `teams`, a row for each way to use them: its cost, and its accuracy on the audit."""
+        return tables.teams_table(self._findings)
+
+    def with_budget(self, budget: float | None, capacity: int | None = None) -> Result:
         """The same labels, with a plan to buy `budget` more and at most `capacity` from anyone.
+
+        If the run's teams have costs, the budget is money.
 
         Example:
             >>> planned = result.with_budget(10, capacity=2)
@@ -124,8 +138,8 @@ class Result:
             >>> planned.forecast["budget"].tolist()
             [0, 1, 2, 5, 7, 10]
         """
-        check_budget(budget, capacity)
-        budget, capacity = (None if count is None else int(count) for count in (budget, capacity))
+        check_budget(budget, capacity, self._findings.teams)
+        budget, capacity = (np.asarray(own).item() for own in (budget, capacity))
         notes = tuple(note for note in self._findings.notes if note != UNEVEN_CLASSES)
         notes += cautions(self._findings) if budget else ()
         findings = replace(self._findings, budget=budget, capacity=capacity, notes=notes)
@@ -288,11 +302,12 @@ class Result:
         target_precision: float | None = None,
         progress: bool = False,
         decisions: Any = None,
-        budget: int | None = None,
+        budget: float | None = None,
         capacity: int | None = None,
         earlier: Location | None = None,
         fresh: bool = False,
         by: Any = None,
+        teams: Any = None,
     ) -> Result:
         """Correct a new batch of annotations without retraining. New annotators are welcome.
 
@@ -306,11 +321,15 @@ class Result:
             [0, 2]
         """
         check_acceptance(threshold, target_precision)
-        check_budget(budget, capacity)
-        model, before = self._model, self._findings
+        before = self._findings
+        scores = before.annotator_scores
+        figures = scores.n_annotations, scores.accuracy, scores.low, scores.high
+        record = self._model.record.scored(before.crowd.annotators, np.stack(figures))
+        model = replace(self._model, record=record)
         source = ItemSource(features, texts, images, encoder, predictor=model.predictor)
         predictor = model.required_predictor() if source.kind else None
         crowd = model.in_own_classes(read_annotations(crowd))
+        check_budget(budget, capacity, teams := read_teams(teams, crowd))
         crowd, items, given = gather(crowd, source, gold, decisions=decisions)
         own = self._solution.afresh() if fresh else self._solution
         held = ledger_in(earlier, crowd.question), own.ledger
@@ -338,7 +357,9 @@ class Result:
         decision = replace(decision, notes=(*notes, *decision.notes), spent=spent)
         items = source.encoded(items, progress)
         task = pose(crowd, items, decision, seed, saved=model, ledger=ledger)
+        alone = tasks_by_team(task, teams)
         solution, fit = solve(task, before.method, model.correct)
+        solution = with_policies(solution, teams, alone, model.correct, progress)
         details = self._solution.details
         if "instance_weight" in (found := details.get("method_facts", {})):
             details = details | {

@@ -12,6 +12,7 @@ from etils import epath
 
 from idnt_jax.crowd import WITHDRAWN
 from idnt_jax.findings.findings import Findings
+from idnt_jax.run.decision import Decision
 from idnt_jax.run.export_fields import write_fields
 from idnt_jax.run.model import Model
 from idnt_jax.run.model_files import (
@@ -35,6 +36,8 @@ class Solution:
     ledger: Ledger = field(default_factory=Ledger)
     #: The words of the command that made the run, for the report to show.
     command: Sequence[str] = ()
+    #: The parts that the given labels played in the end. It is not saved.
+    decision: Decision | None = None
 
     def afresh(self) -> Solution:
         """The same, with all labels withdrawn, so that naming this run again brings none back."""

@@ -35,6 +35,8 @@ class Batch(NamedTuple):
     belief: np.ndarray
     #: Whether the model was fitted on it.
     fitted: bool
+    #: Once another batch follows it: each annotator's labels, accuracy and interval, [4, R].
+    scores: np.ndarray | None = None
 
     @classmethod
     def of(cls, crowd: Crowd, belief: np.ndarray, fitted: bool) -> Batch:
@@ -74,6 +76,20 @@ class Record(NamedTuple):
         sizes = np.cumsum([own.belief.size + own.item.size for own in self.batches[::-1]])
         kept = self.batches[len(sizes) - int((sizes <= MAX_REMEMBERED).sum()) :]
         return Record(self.annotators, (*kept, batch))
+
+    def scored(self, annotators: np.ndarray, scores: np.ndarray) -> Record:
+        """With the `scores` [4, n] that these annotators had in the newest batch."""
+        codes = pd.Index(self.annotators).astype(str).get_indexer(pd.Index(annotators).astype(str))
+        table = np.zeros((len(scores), len(self.annotators)), np.float32)
+        table[:, codes] = scores
+        newest = (own._replace(scores=table) for own in self.batches[-1:])
+        return self._replace(batches=(*self.batches[:-1], *newest))
+
+    def earlier_scores(self, annotator: object) -> list[tuple[int, np.ndarray]]:
+        """For each earlier batch that they worked in, its number from 1 and their four scores."""
+        tables = [(n, b.scores) for n, b in enumerate(self.batches, 1) if b.scores is not None]
+        code = [*map(str, self.annotators)].index(str(annotator)) if tables else 0
+        return [(n, table[:, code]) for n, table in tables if table[0, code : code + 1].any()]
 
     def was_fitted_on(self, items: np.ndarray) -> np.ndarray:
         """For each of these ids, whether it is in a batch that the model was fitted on."""
