@@ -1,7 +1,7 @@
 """On simulated teams: whether each policy's interval holds, and which policy is recommended.
 
-Three cheap annotators and three dear ones, who are 90% right, label every item. The cheap ones share
-their mistakes on some items, which the answers cannot show.
+Three cheap annotators and three dear ones, who are 90% right, label every item. The cheap ones
+share their mistakes on some items, which the answers cannot show.
 """
 
 import argparse

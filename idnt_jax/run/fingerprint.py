@@ -55,7 +55,7 @@ def fingerprint(problem: Problem) -> dict[str, Any]:
 def given_settings(problem: Problem, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that a user gave, with each Optax optimiser as a list of its updates."""
     settings = flattened(problem.settings)
-    epochs = max(count for key, count in settings.items() if key.endswith("epochs"))
+    epochs = max(count or 0 for key, count in settings.items() if key.endswith("epochs"))
     # No stage takes more steps. idnt-cf repeats a small crowd's items within an epoch.
     steps = epochs * max(-(-problem.crowd.n_items // problem.settings.batch_size), 64)
     return {
