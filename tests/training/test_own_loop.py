@@ -19,8 +19,8 @@ def start(params, optimizer, **more):
 
 
 def test_the_manuals_loop_has_30_lines_and_learns():
-    page = (Path(__file__).parents[2] / "docs/own-loop.md").read_text()
-    (code,) = re.findall(r"```python\n(.*?)```", page, re.S)
+    page = (Path(__file__).parents[2] / "docs/writing-a-method.md").read_text()
+    (code,) = re.findall(r"```python\n(.*?)```", page.split("## A loop of your own")[1], re.S)
     assert len(code.splitlines()) <= 30
     assert "idnt_jax." not in code
     exec(code, names := {})

@@ -206,7 +206,7 @@ def test_the_examples_in_the_manual_learn(monkeypatch):
     page = (Path(__file__).parents[3] / "docs" / "writing-a-method.md").read_text()
     crowd, x, truth, *_ = blobs()
     names = {"crowd": crowd, "features": x, "__name__": __name__}
-    blocks = re.findall(r"```python\n(.*?)```", page, re.S)
+    blocks = re.findall(r"```python\n(.*?)```", page.split("## A loop of your own")[0], re.S)
     assert len(blocks) == 5
     for block in blocks:
         exec(block, names)
