@@ -21,6 +21,7 @@ from idnt_jax.crowd import MISSING
 from idnt_jax.findings.audit import Check
 from idnt_jax.findings.shares import class_shares
 
+SETTINGS = "votes", "ordered"
 MIN_ITEMS, AUDIT, Z = 500, 100, 1.959964
 
 
@@ -65,7 +66,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=200)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    crowds = find_crowds(args.folders, ["votes"])
+    crowds = [crowd for crowd in find_crowds(args.folders, SETTINGS) if crowd.settings]
     table = pd.DataFrame([row for crowd in crowds for row in measure(crowd.path, args.repeats)])
     means = table.groupby(["crowd", "interval"], sort=False).mean().unstack()
     print(means.round(1).to_string(), end="\n\n")

@@ -183,6 +183,8 @@ class Fit:
     record: Record | None = None
     #: From `train_classifier`: the objective's trained parameters.
     params: Any = None
+    #: Out-of-fold log h [N, K], from a method whose classifier has trained on all the items.
+    held_out: np.ndarray | None = None
 
     def with_posterior(self, probabilities: Any) -> Fit:
         """With these class probabilities [N, K], in place of the posterior that it has."""

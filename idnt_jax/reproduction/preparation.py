@@ -83,6 +83,7 @@ def _stretched(settings: Settings, factor: float) -> Settings:
         optimizer=scaled(settings.optimizer, "drop_epoch"),
         transition=scaled(settings.transition, "map_epochs", "tuning_epochs"),
         cross_fitting=scaled(settings.cross_fitting, "round_epochs", "final_epochs"),
+        baselines=scaled(settings.baselines, "embedded_epochs"),
     )
 
 

@@ -51,10 +51,8 @@ def _held_out_accuracy(prepared: Prepared, fit: Fit) -> float:
     """How often the classifier gives the answers to items that it did not train on."""
     problem, rows = prepared.problem, prepared.problem.validation_rows
     assert fit.classifier is not None
-    if (
-        fit.discount and fit.log_prior is not None
-    ):  # idnt-cf trains on all, and predicts out of fold
-        scores = np.broadcast_to(fit.log_prior, fit.log_posterior.shape)[rows]
+    if fit.held_out is not None:
+        scores = fit.held_out[rows]
     else:
         scores = fit.classifier.log_probs(problem.inputs, rows)
     answers = problem.crowd.take(rows)

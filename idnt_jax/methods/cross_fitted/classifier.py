@@ -100,8 +100,11 @@ class Folds:
         return Ensemble(committees, self.point[len(committees) :])
 
     def train_on_accepted(self, log_prior: np.ndarray, evidence: np.ndarray) -> Ensemble:
-        """Go on with the accepted labels of every fold. The doubtful items stay out of sample."""
-        posterior, count = self._posterior(log_prior, evidence), len(self.held)
+        """Go on with the accepted labels of every fold. The doubtful items stay out of sample.
+
+        Known classes play no part, or the network could not be checked on them.
+        """
+        posterior, count = np.exp(normalise(log_prior + evidence).clip(-50)), len(self.held)
         accepted, labels = _accepted(posterior, CLOSING_THRESHOLD), posterior.argmax(1)
         # A class with no accepted label would be forgotten, so it keeps all of its items.
         accepted |= (np.bincount(labels, accepted, posterior.shape[1]) == 0)[labels]

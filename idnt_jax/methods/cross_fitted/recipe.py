@@ -100,14 +100,14 @@ def _with_classifier(problem: Problem, trainer: Trainer, prior: Prior) -> Fit:
     evidence = problem.with_gold(terms.mixed(state.evidence).copy())
     flat = within_groups(problem, normalise(log_sum(log_h.T)), evidence)
     helps = bool((log_sum(log_h + evidence) - log_sum(flat + evidence)).sum(dtype=float) > MIN_GAIN)
-    classifier = folds.ensemble()
+    classifier, held_out = folds.ensemble(), log_h
     facts = {
         "features_help": helps,
         "classifier_weights": dict(zip(folds.committees, folds.point.tolist(), strict=False)),
     }
     if choices.final_epochs:
         # With few folds, a network that has trained on all of them is the better prior.
-        classifier = folds.train_on_accepted(log_h, evidence)
+        classifier = folds.train_on_accepted(log_h, terms.mixed(state.evidence))
         log_h = trainer.remember("prior", lambda: classifier.log_probs(problem.inputs))
         log_h = within_groups(problem, log_h, evidence)
     if helps:
@@ -115,7 +115,7 @@ def _with_classifier(problem: Problem, trainer: Trainer, prior: Prior) -> Fit:
     else:
         # Features that tell nothing of the class may still tell who is good at the item.
         fitted = _crowd_alone(problem, trainer, prior, terms)
-    return replace(fitted, classifier=classifier, facts=facts | fitted.facts)
+    return replace(fitted, classifier=classifier, held_out=held_out, facts=facts | fitted.facts)
 
 
 def _terms(
