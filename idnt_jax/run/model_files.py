@@ -125,7 +125,7 @@ def with_anchors(folder: epath.Path, model: Model) -> Model:
 
 
 def _build_record(saved: dict[str, Any]) -> Record:
-    batches = (Batch(**batch) for batch in saved["batches"])
+    batches = (Batch._make(map(batch.get, Batch._fields)) for batch in saved["batches"])
     return Record(_names(saved["annotators"]), tuple(batches))
 
 

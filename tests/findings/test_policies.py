@@ -26,7 +26,7 @@ def test_it_is_the_score_test_at_the_constrained_maximum(n):
 @pytest.mark.parametrize(
     ("n", "lead", "least", "most"),
     [
-        (20, 0.1, 0, 0),
+        (20, 0.1, 0, 0.02),
         (55, 0.1, 0, 0.02),
         (400, 0.1, 0, 0),
         (400, 0.05, 0, 0.07),

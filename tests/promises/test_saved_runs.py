@@ -4,7 +4,8 @@ Each folder of samples/release-1 was written by `idnt correct crowd.csv --featur
 from the simulated crowd beside them. Those ending in .unfinished were killed in mid-training.
 samples/release-2 has whole folders of format 2, also from simulated crowds: `run` had features,
 gold, decisions and a budget, `next` is its next batch, and `questions` has two tags.
-samples/runs-v3/settled had the same crowd, gold and decisions as `run`.
+samples/runs-v3/settled had the same crowd, gold and decisions as `run`, and `answered` is a
+second batch, with features, groups, an audit, teams and a budget.
 """
 
 import json
@@ -127,6 +128,19 @@ def test_the_networks_and_the_items_own_columns_of_format_2_are_there(tmp_path):
     assert main(["export", str(SECOND / "run"), "--out", str(tmp_path / "export.csv")]) == 0
     assert (tmp_path / "export.csv").read_text() == (SECOND / "export.csv").read_text()
     assert list(idnt.load_questions(SECOND / "questions")) == ["C++", "Java"]
+
+
+def test_a_run_of_format_3_opens_with_its_transition_model_shares_and_teams():
+    folder = THIRD.with_name("answered")
+    result, expected = idnt.load(folder), np.load(folder / "expected.npz")
+    tau = result.transition(expected["x"], by="French")
+    np.testing.assert_allclose(tau, expected["transition"], atol=1e-5)
+    assert np.abs(tau - result.transition(expected["x"], by="German")).max() > 0.2
+    np.testing.assert_allclose(result.predict_proba(expected["x"]), expected["predicted"], 1e-4)
+    for name in ("groups", "teams", "orders", "annotators_by_group"):
+        written = pd.read_csv(folder / f"{name}.csv")
+        pd.testing.assert_frame_equal(getattr(result, name), written, check_dtype=False, atol=1e-5)
+    assert [number for number, _ in result._model.record.earlier_scores("w0")] == [1]
 
 
 def given_in(result):

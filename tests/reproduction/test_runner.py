@@ -17,7 +17,7 @@ from idnt_jax.methods.supervised import supervised_stage
 from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import resnet34
 from idnt_jax.nets.small_cnn import SmallCNN
-from idnt_jax.reproduction import preparation, presets, runner, script
+from idnt_jax.reproduction import preparation, presets, runner, scoring, script
 from idnt_jax.reproduction.preparation import adjusted
 from idnt_jax.reproduction.presets import Preset, find_preset
 from idnt_jax.reproduction.runner import run_experiment
@@ -42,6 +42,7 @@ def test_a_script_says_what_auto_took_and_writes_its_results(tmp_path, capsys, m
     assert metrics["label_accuracy"] > metrics["majority_accuracy"] + 0.05
     assert metrics["accepted_fraction"] == labels.accepted.mean()
     assert metrics["accepted_accuracy"] == (labels.label == truth)[labels.accepted].mean()
+    assert 0.1 < metrics["constant_transition_error"] < 0.5
     assert metrics["versions"]["jax"] == jax.__version__
     assert (metrics["config"]["method"], metrics["device"]["platform"]) == ("idnt", "cpu")
     assert (pd.read_csv(out / "history.csv").stage == "correction").sum() == 24
@@ -135,6 +136,15 @@ def test_set_changes_a_run_and_its_folder_and_is_recorded(tmp_path, monkeypatch,
     with pytest.raises(SystemExit):
         run("epochs")
     assert "is not KEY=VALUE" in capsys.readouterr().err
+
+
+def test_the_constant_yardstick_is_the_error_of_the_mean_true_matrix():
+    experiment, data = Experiment("digits", "high", "mv"), registry.load_dataset("digits")
+    prepared = preparation.prepare(experiment, Preset(None, Settings()), data, False)
+    truth, rows = prepared.data.train_truth, prepared.problem.validation_rows
+    true = pd.DataFrame(prepared.simulation.true_rows(2, np.arange(len(truth))))
+    gaps = (true - true.groupby(truth).transform("mean")).abs().max(axis=1)
+    assert scoring._constant_errors(prepared)[2] == pytest.approx(gaps[rows].mean(), abs=1e-5)
 
 
 def test_many_changes_still_give_a_name_that_a_folder_can_have():

@@ -104,9 +104,9 @@ def test_the_command_writes_what_the_function_gives(tmp_path, monkeypatch):
 def test_teams_in_a_new_batch_and_a_team_too_small_for_a_classifier():
     batch = compared().correct(np.hstack([CHEAP, DEAR])[:300], fresh=True, teams=TEAMS)
     assert len(batch.teams) == 4 and batch.teams.accuracy.isna().all()
-    crowd, x = blobs(n=20)[:2]
+    data = blobs(n=20)
     with pytest.raises(idnt.InputError, match="team 'few' labelled"):
-        idnt.fit(crowd, x, teams={"0": "few", "*": "many"})
+        idnt.fit(data.crowd, data.x, teams={"0": "few", "*": "many"})
 
 
 def test_a_chain_keeps_each_annotators_accuracy_batch_by_batch(tmp_path):

@@ -116,6 +116,17 @@ def test_a_folds_prior_does_not_depend_on_its_own_labels():
         assert np.abs(a[~own] - b[~own]).mean() > 0.05
 
 
+def test_the_closing_epochs_do_not_learn_the_classes_that_check_them():
+    data, settings = blobs(), Settings(cross_fitting=replace(QUICK, rounds=1, final_epochs=20))
+    contrary = np.where(np.arange(300) < 30, (data.truth + 1) % 3, -1)
+    # Each of these items has a feature of its own, by which it could be learnt by heart.
+    inputs = Inputs.standardised(np.c_[data.x, np.eye(300, 30, dtype="f4")])
+    problem = Problem(data.crowd, inputs, settings=settings, gold=contrary)
+    fitted = cross_fitted.fit(problem, Trainer())
+    assert (fitted.log_prior.argmax(1) == contrary)[:30].mean() < 0.4
+    assert not np.allclose(fitted.held_out, fitted.log_prior, atol=0.1)
+
+
 def test_copies_of_an_item_stay_in_one_fold_and_one_split():
     problem = Problem(blobs().crowd, groups=np.arange(300) % 50)
     assert (np.ptp(problem.folds(5).reshape(6, 50), axis=0) == 0).all()
