@@ -1,15 +1,19 @@
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
 from scipy.stats import norm
 
 from idnt_jax.core.annealing import AnnealedSpike, layer_prior
-from idnt_jax.core.posterior import log_prior
+from idnt_jax.core.posterior import log_posterior
 from idnt_jax.core.priors import SpikeAndSlab
 
 PRIOR = SpikeAndSlab(0.2, 1e-4, 0.5)
 _random = np.random.default_rng(0)
 LAYER = {"kernel": _random.normal(0, 0.1, (5, 4)), "bias": _random.normal(0, 0.02, 4)}
+#: Without answers, the posterior is the prior.
+log_prior = partial(log_posterior, np.zeros((1, 2)), np.array([-1]))
 
 
 def parts(weights, variance):

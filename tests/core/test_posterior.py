@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from idnt_jax.core.posterior import log_posterior, log_prior
+from idnt_jax.core.posterior import log_posterior
 from idnt_jax.core.priors import SpikeAndSlab
 
 RNG = np.random.default_rng(0)
@@ -36,5 +36,5 @@ def test_a_missing_annotation_gives_no_value_and_no_gradient():
 
 def test_without_the_spike_the_gradient_is_weight_decay():
     weights = np.array([0.0, 1e-3, 5.0])
-    gradient = jax.jit(jax.grad(lambda w, spike: log_prior(w, {}, spike=spike)))(weights, False)
+    gradient = jax.grad(compiled, 2)(np.log(ROWS), ANSWERS, weights, {}, spike=False)
     np.testing.assert_allclose(gradient, -weights / 0.5, rtol=1e-6)

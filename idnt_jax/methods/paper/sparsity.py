@@ -42,7 +42,7 @@ def fit_sparse(
 ) -> tuple[list[Variables], float]:
     """Run `stage`, prune the parameters under "psi", and fine-tune with the slab as their prior.
 
-    The objective hands `batch.context["spike"]` to `log_prior`. `stage.validate` chooses the
+    The objective hands `batch.context["spike"]` to `log_posterior`. `stage.validate` chooses the
     epoch that is pruned, and fine-tuning keeps its last. Returns each learner's variables, and
     the share of ψ's weights that were kept.
     """
