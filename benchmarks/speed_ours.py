@@ -72,7 +72,7 @@ def training(name: str, dtype: str, job: Job) -> Timing:
     laps, steps = workloads.training_laps(name, job.quick)
     net, checked = Classifier(NETWORKS[name](dtype=dtype), 10), workloads.CHECKED_STEPS
     optimizer = replace(MUON, linear=False) if name == "fast" else SGD
-    inputs, marks = Inputs(x, Scaler.identity(x.shape[-1])), []
+    inputs, marks = Inputs(x, Scaler(np.zeros(1, np.float32), np.ones(1, np.float32))), []
 
     def feed(epoch: int, learners: list[Variables]) -> list[Feed]:
         marks.append(Seconds.now())

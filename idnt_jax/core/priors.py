@@ -115,11 +115,9 @@ def inclusion_probability(
     return jax.nn.sigmoid(_inclusion_log_odds(weights, prior))
 
 
-def pruning_mask(
-    tree: chex.ArrayTree, prior: SpikeAndSlab = DEFAULT_PRIOR, threshold: ArrayLike = 0.5
-) -> chex.ArrayTree:
-    """A pytree of booleans, True where the inclusion probability (13) reaches `threshold`."""
-    return jax.tree.map(lambda weights: inclusion_probability(weights, prior) >= threshold, tree)
+def pruning_mask(tree: chex.ArrayTree, prior: SpikeAndSlab = DEFAULT_PRIOR) -> chex.ArrayTree:
+    """A pytree of booleans, True where the inclusion probability (13) reaches one half."""
+    return jax.tree.map(lambda weights: inclusion_probability(weights, prior) >= 0.5, tree)
 
 
 def apply_mask(tree: chex.ArrayTree, mask: chex.ArrayTree) -> chex.ArrayTree:

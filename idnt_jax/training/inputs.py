@@ -21,10 +21,6 @@ class Scaler(NamedTuple):
     factor: np.ndarray
 
     @classmethod
-    def identity(cls, width: int) -> Scaler:
-        return cls(np.zeros(width, np.float32), np.ones(width, np.float32))
-
-    @classmethod
     def standardising(cls, values: Rows) -> Scaler:
         """Zero mean and unit variance for each column or channel, in two streaming passes."""
         count = values.size // values.shape[-1]

@@ -43,7 +43,6 @@ def test_the_mask_changes_at_the_cutoff(prior):
 
     weights = brentq(slab_over_spike, 0, 10) * np.array([0, 0.999, -0.999, 1.001, -1.001])
     assert priors.pruning_mask({"w": weights}, prior)["w"].tolist() == [0, 0, 0, 1, 1]
-    assert not priors.pruning_mask(weights, prior, threshold=0.9).any()
 
 
 def test_pruned_weights_are_zero_and_get_no_gradient():

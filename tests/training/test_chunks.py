@@ -8,7 +8,7 @@ from idnt_jax.training.inputs import Inputs, Scaler
 from idnt_jax.training.stage import Feed
 
 ITEMS = 53
-INPUTS = Inputs(np.arange(ITEMS, dtype=np.float32)[:, None], Scaler.identity(1))
+INPUTS = Inputs(np.arange(ITEMS, dtype=np.float32)[:, None], Scaler(np.float32(0), np.float32(1)))
 
 
 def cut_on_each_host(monkeypatch, hosts, devices, *arguments):

@@ -62,18 +62,9 @@ class Revised(nn.Module):
         return -batch_mean(jax.nn.logsumexp(log_classes + columns, axis=1), batch.weight)
 
 
-def distil(log_belief: np.ndarray, noise_bound: float = NOISE_BOUND) -> np.ndarray:
-    """Which items' predictions are sure enough to stand for their classes."""
-    return select_anchors(log_belief, (1 + noise_bound) / 2, MIN_SHARE)
-
-
 def fit(problem: Problem, trainer: Trainer) -> Fit:
-    net, inputs, settings, k = (
-        problem.net,
-        problem.inputs,
-        problem.settings,
-        problem.crowd.n_classes,
-    )
+    net, inputs, settings = problem.net, problem.inputs, problem.settings
+    k = problem.crowd.n_classes
     check_size(max(feature_width(problem), FEATURE_BATCH) * k * k, f"a layer of {k:,}² outputs")
     trainer.journal.revise(1, "revision", "prediction")
     warm_up = settings.warm_up_epochs
@@ -118,7 +109,7 @@ def _fit_transition(
     """T's variables, and the number of distilled items that trained them."""
     targets = {"class": belief.argmax(1).astype(np.int32), "label": problem.majority}
     train, held_out = (
-        Feed(rows[distil(belief[rows])], targets)
+        Feed(rows[select_anchors(belief[rows], (1 + NOISE_BOUND) / 2, MIN_SHARE)], targets)
         for rows in (problem.train_rows, problem.validation_rows)
     )
 

@@ -19,12 +19,10 @@ from idnt_jax.training.stage import Optimizer
 PSEUDO_COUNT = 0.01
 
 
-def log_confusions(
-    crowd: Crowd, classes: np.ndarray, pseudo_count: float = PSEUDO_COUNT
-) -> np.ndarray:
+def log_confusions(crowd: Crowd, classes: np.ndarray) -> np.ndarray:
     """The annotators' confusion matrices [R, K, K] if the items' classes are `classes` [N]."""
     counts = count_answers(crowd, classes[:, None] == np.arange(crowd.n_classes))
-    return normalise(np.log(counts + pseudo_count))
+    return normalise(np.log(counts + PSEUDO_COUNT))
 
 
 def soft_labels(problem: Problem, log_tables: np.ndarray) -> np.ndarray:

@@ -68,8 +68,9 @@ def test_gold_shows_em_that_a_majority_is_wrong():
     assert_array_equal(fit.log_posterior.argmax(1), truth)
 
 
-def test_mbem_counts_the_empirical_confusions():
-    tables = np.exp(mbem.log_confusions(CROWD, LABELS, pseudo_count=1e-10))
+def test_mbem_counts_the_empirical_confusions(monkeypatch):
+    monkeypatch.setattr(mbem, "PSEUDO_COUNT", 1e-10)
+    tables = np.exp(mbem.log_confusions(CROWD, LABELS))
     for annotator, k in np.ndindex(4, K):
         answers = ANSWERS[k == LABELS, annotator]
         counts = np.bincount(answers[answers != MISSING], minlength=K)

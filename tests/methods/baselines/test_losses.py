@@ -10,6 +10,7 @@ from idnt_jax.methods.baselines import bltm, conal, coteaching, coupled, doctorn
 from idnt_jax.methods.baselines.crowdlayer import CrowdLayer
 from idnt_jax.methods.baselines.gce import GeneralisedCrossEntropy
 from idnt_jax.methods.baselines.tables import PACE
+from idnt_jax.methods.paper.anchors import select_anchors
 from idnt_jax.nets.annotator_heads import AnnotatorHeads
 from idnt_jax.nets.mlp import MLP
 from tests.methods.baselines.harness import (
@@ -125,7 +126,8 @@ def test_bltm_passes_the_prediction_through_the_revised_rows():
 
 def test_a_higher_noise_bound_never_enlarges_the_distilled_set():
     belief = np.log(softmax(2 * np.random.default_rng(0).normal(size=(200, K))))
-    kept = np.array([bltm.distil(belief, bound) for bound in np.linspace(0, 1, 11)])
+    thresholds = (1 + np.linspace(0, 1, 11)) / 2
+    kept = np.array([select_anchors(belief, own, bltm.MIN_SHARE) for own in thresholds])
     assert (kept[1:] <= kept[:-1]).all() and kept[0].sum() > kept[-1].sum() > 0
 
 
