@@ -15,15 +15,11 @@ class LeNet5(ConvBackbone):
         self.conv = [Conv(n, 5, pool=True, use_bias=True, tuned=self.tuned) for n in (6, 16)]
         self.dense = [nn.Dense(n, dtype=self.dtype, kernel_init=he_normal) for n in (120, 84)]
 
-    def trunk(self, x: jax.Array, train: bool = False) -> jax.Array:
-        """The flat output of the convolutional part."""
+    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
         x = nn.relu(self.conv[0](self.to_layout(x)))
         # LeNet's second convolution is unpadded, which tiny images have no room for.
         x = nn.relu(self.conv[1](x, padded=min(x.shape[1:3]) < 6))
-        return self.flatten(x)
-
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        x = self.trunk(x, train)
+        x = self.flatten(x)
         for dense in self.dense:
             x = nn.relu(dense(x))
         return x.astype(jnp.float32)

@@ -1,5 +1,7 @@
 """Residual networks (He et al. 2016) with the 3×3 stem that is usual for CIFAR."""
 
+from functools import partial
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -15,7 +17,7 @@ class ResNet(ConvBackbone):
     width: int = 64
 
     @nn.compact
-    def trunk(self, x: jax.Array, train: bool = False) -> jax.Array:
+    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
         """The features, averaged over the image."""
 
         def layer(x: jax.Array, width: int, size: int, stride: int = 1) -> jax.Array:
@@ -31,15 +33,6 @@ class ResNet(ConvBackbone):
                 x = nn.relu(shortcut + layer(nn.relu(layer(x, width, 3, stride)), width, 3))
         return self.flatten(x.mean(axis=(1, 2), keepdims=True, dtype=jnp.float32))
 
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        return self.trunk(x, train)
 
-
-def resnet18(dtype: str = "float32", plain: bool = False) -> ResNet:
-    """ResNet-18."""
-    return ResNet(blocks=(2, 2, 2, 2), dtype=dtype, plain=plain)
-
-
-def resnet34(dtype: str = "float32", plain: bool = False) -> ResNet:
-    """ResNet-34."""
-    return ResNet(blocks=(3, 4, 6, 3), dtype=dtype, plain=plain)
+resnet18 = partial(ResNet, blocks=(2, 2, 2, 2))
+resnet34 = partial(ResNet, blocks=(3, 4, 6, 3))

@@ -19,12 +19,8 @@ class SmallCNN(ConvBackbone):
         self.norm = [self.batch_norm() for _ in self.widths]
         self.dense = nn.Dense(self.hidden, dtype=self.dtype, kernel_init=he_normal)
 
-    def trunk(self, x: jax.Array, train: bool = False) -> jax.Array:
-        """The flat output of the convolutional part."""
+    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
         x = self.to_layout(x)
         for conv, norm in zip(self.conv, self.norm, strict=True):
             x = nn.relu(norm(conv(x), not train))
-        return self.flatten(x)
-
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        return nn.relu(self.dense(self.trunk(x, train))).astype(jnp.float32)
+        return nn.relu(self.dense(self.flatten(x))).astype(jnp.float32)

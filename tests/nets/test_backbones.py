@@ -92,16 +92,15 @@ def test_bfloat16_keeps_variables_and_features_in_float32(plain):
 
 
 @pytest.mark.parametrize(
-    ("net", "image", "trunk", "features", "parameters"),
+    ("net", "image", "features", "parameters"),
     [
         # The usual counts for these networks, less their ten-class heads.
-        (LeNet5(), (28, 28, 1), 400, 84, 61_706 - 850),
-        (resnet18(plain=True), (32, 32, 3), 512, 512, 11_173_962 - 5_130),
-        (resnet34(plain=True), (32, 32, 3), 512, 512, 21_282_122 - 5_130),
+        (LeNet5(), (28, 28, 1), 84, 61_706 - 850),
+        (resnet18(plain=True), (32, 32, 3), 512, 11_173_962 - 5_130),
+        (resnet34(plain=True), (32, 32, 3), 512, 21_282_122 - 5_130),
     ],
 )
-def test_standard_sizes(net, image, trunk, features, parameters):
+def test_standard_sizes(net, image, features, parameters):
     output, variables = shapes(net, image)
     assert output.shape == (2, features)
     assert sum(leaf.size for leaf in jax.tree.leaves(variables["params"])) == parameters
-    assert shapes(net, image, method="trunk")[0].shape == (2, trunk)
