@@ -113,9 +113,7 @@ def correction(job: Job) -> Timing:
     crowd, net, inputs, rows = problem.crowd, problem.net, problem.inputs, problem.train_rows
     choices = {"epochs": problem.settings.warm_up_epochs, "start": ({}, {}), "validate": None}
     quick = Optimizer("sgd", 3 * workloads.LEARNING_RATE)
-    warmed = trainer.run(
-        supervised_stage(problem, "warm-up", problem.majority, optimizer=quick, **choices)
-    )
+    warmed = trainer.run(supervised_stage(problem, "warm-up", optimizer=quick, **choices))
     belief, choice = Ensemble.of(net, warmed).log_probs(inputs), problem.settings.transition
     classes = belief.argmax(1).astype(np.int32)
     anchors = rows[select_anchors(belief[rows], choice.anchor_threshold, choice.anchor_share)]

@@ -1,12 +1,10 @@
 """Training a classifier on given labels: a stage of nearly every method."""
 
-from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 
 from idnt_jax.methods.ensemble import log_probs
@@ -40,25 +38,13 @@ def _blend(values: jax.Array, share: jax.Array) -> jax.Array:
     return share * values + (1 - share) * jnp.roll(values, 1, axis=0)
 
 
-def validation_on(
-    problem: Problem, labels: np.ndarray
-) -> Callable[[int, list[Variables]], list[float]]:
-    """Score each learner's `net` by cross-entropy on the validation items' (noisy) `labels`."""
-    rows = problem.validation_rows
+def supervised_stage(problem: Problem, name: str, **choices: Any) -> Stage:
+    """Train on the majority vote. Each learner keeps the epoch that fits held-out votes best."""
+    feed, rows = Feed(problem.train_rows, {"label": problem.majority}), problem.validation_rows
 
     def validate(epoch: int, learners: list[Variables]) -> list[float]:
         predictions = (log_probs(problem.net, v, problem.inputs, rows) for v in learners)
-        return [mean_loss(prediction, labels[rows]) for prediction in predictions]
+        return [mean_loss(prediction, problem.majority[rows]) for prediction in predictions]
 
-    return validate
-
-
-def supervised_stage(problem: Problem, name: str, labels: np.ndarray, **choices: Any) -> Stage:
-    """Train on `labels` ([N] or [N, K]), keeping the epoch that fits the validation items best."""
-    feed = Feed(problem.train_rows, {"label": labels})
-    defaults = {
-        "feed": lambda epoch, learners: [feed] * len(learners),
-        "validate": validation_on(problem, labels if labels.ndim == 1 else labels.argmax(1)),
-    }
-    objective = choices.pop("objective", None) or CrossEntropy(problem.net)
-    return problem.stage(name, objective, **defaults | choices)
+    defaults = {"feed": lambda epoch, learners: [feed] * len(learners), "validate": validate}
+    return problem.stage(name, CrossEntropy(problem.net), **defaults | choices)

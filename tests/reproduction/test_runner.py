@@ -221,9 +221,7 @@ def test_the_paper_presets_build_their_resnets_and_take_real_steps(real_images, 
     crowd = simulate_annotators(x, truth, len(data.classes), "low").crowd
     settings = replace(preset.settings, batch_size=8, epochs=3)
     problem, trainer = Problem(crowd, Inputs.standardised(x), preset.backbone, settings), Trainer()
-    (variables,) = trainer.run(
-        supervised_stage(problem, "warm-up", problem.majority, validate=None)
-    )
+    (variables,) = trainer.run(supervised_stage(problem, "warm-up", validate=None))
     kernels = [w for w in jax.tree.leaves(variables["params"]) if w.shape[:2] == (3, 3)]
     assert len(kernels) == 1 + 2 * blocks
     assert trainer.history[-1]["loss"] < trainer.history[0]["loss"]

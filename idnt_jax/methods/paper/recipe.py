@@ -24,9 +24,7 @@ def fit(problem: Problem, trainer: Trainer) -> Fit:
         return fit_in_rounds(problem, trainer)
     changed = "transition", "likelihood", "correction", "prior"
     trainer.journal.revise(2 if settings.transition.frozen_trunk else 1, *changed)
-    warm_up = supervised_stage(
-        problem, "warm-up", problem.majority, epochs=settings.warm_up_epochs, start=({}, {})
-    )
+    warm_up = supervised_stage(problem, "warm-up", epochs=settings.warm_up_epochs, start=({}, {}))
     warmed = trainer.run(warm_up)
 
     belief = trainer.remember("anchors", lambda: Ensemble.of(net, warmed).log_probs(inputs))

@@ -51,7 +51,7 @@ def fit_in_rounds(problem: Problem, trainer: Trainer) -> Fit:
         after = {"later_epochs": later, "work_after": 2 * (later + PREDICTION_COST * passes)}
         return {"epochs": last + 1 - first, "first_epoch": first, "validate": None} | after
 
-    stage = supervised_stage(problem, "warm-up", problem.majority, **place(0, warm_up - 1))
+    stage = supervised_stage(problem, "warm-up", **place(0, warm_up - 1))
     learners = trainer.run(stage)
     for number, epochs in enumerate(rounds, 1):
         suffix = f" {number}"

@@ -32,7 +32,7 @@ def warmed_up():
     misled = random.random((ITEMS, 2)) < 0.5
     answers = np.where(misled, x[:, :CLASSES].argmax(1)[:, None], classes[:, None])
     problem = Problem(Crowd.from_matrix(answers), Inputs.standardised(x))
-    (warmed,) = Trainer().run(supervised_stage(problem, "warm-up", problem.majority, epochs=1))
+    (warmed,) = Trainer().run(supervised_stage(problem, "warm-up", epochs=1))
     return problem, warmed, classes
 
 
