@@ -89,17 +89,18 @@ HUMAN_LABELS = RemoteFile(
 _HUMAN_COLUMNS = ("random_label1", "random_label2", "random_label3")
 
 
-def load_cifar10(root: epath.Path) -> Dataset:
-    return _load(CIFAR10, root)
-
-
-def load_cifar100(root: epath.Path) -> Dataset:
-    return _load(CIFAR100, root)
+def load_cifar(cifar: Cifar, root: epath.Path) -> Dataset:
+    dataset = _read_published(cifar, root) or load_prepared(cifar.name, root)
+    if dataset is None:
+        download([cifar.remote], root)
+        dataset = _read_published(cifar, root)
+        assert dataset is not None
+    return dataset
 
 
 def load_cifar10n(root: epath.Path) -> Dataset:
     """CIFAR-10 with the three human labels of each image as three annotators."""
-    images = load_cifar10(root)
+    images = load_cifar(CIFAR10, root)
     path = find_file(root, (".", "cifar10n", "cifar-10-100n/data"), (HUMAN_LABELS.name,))
     if path is None:
         download([HUMAN_LABELS], root)
@@ -130,15 +131,6 @@ def _read_human_labels(path: epath.Path) -> list[np.ndarray]:
     if any(column.shape != (columns[0].size,) for column in columns):
         raise damaged(str(path), "has label columns of different lengths")
     return [class_codes(column, CIFAR10.n_classes, str(path)) for column in columns]
-
-
-def _load(cifar: Cifar, root: epath.Path) -> Dataset:
-    dataset = _read_published(cifar, root) or load_prepared(cifar.name, root)
-    if dataset is None:
-        download([cifar.remote], root)
-        dataset = _read_published(cifar, root)
-        assert dataset is not None
-    return dataset
 
 
 def _read_published(cifar: Cifar, root: epath.Path) -> Dataset | None:

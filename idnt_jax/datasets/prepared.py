@@ -152,7 +152,8 @@ def _first_labelled_split(
             examples: list[tuple[Any, ...]] = []
             for read in _readers(builder, split, image_key):
                 example = read()
-                image, size = partial(_field, read, image_key), _size(example[image_key])
+                size = Image.open(io.BytesIO(example[image_key])).size
+                image = partial(_field, read, image_key)
                 examples.append((example.get("id"), image, size, example[label_key]))
         except InputError:
             raise
@@ -175,10 +176,6 @@ def _first_labelled_split(
 
 def _field(read: Callable[[], dict[str, Any]], key: str) -> Any:
     return read()[key]
-
-
-def _size(image: bytes) -> tuple[int, int]:
-    return Image.open(io.BytesIO(image)).size
 
 
 def _readers(builder: Any, split: str, image_key: str) -> Iterator[Callable[[], dict[str, Any]]]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import platformdirs
 from etils import epath
 
-from idnt_jax.datasets.cifar import load_cifar10, load_cifar10n, load_cifar100
+from idnt_jax.datasets.cifar import CIFAR10, CIFAR100, load_cifar, load_cifar10n
 from idnt_jax.datasets.dataset import (
     Dataset,
     every_fifth_of_each_class,
@@ -34,8 +35,8 @@ def _load_digits(_root: epath.Path) -> Dataset:
 
 LOADERS: dict[str, Callable[[epath.Path], Dataset]] = {
     "mnist": load_mnist,
-    "cifar10": load_cifar10,
-    "cifar100": load_cifar100,
+    "cifar10": partial(load_cifar, CIFAR10),
+    "cifar100": partial(load_cifar, CIFAR100),
     "cifar10n": load_cifar10n,
     "labelme": load_labelme,
     "digits": _load_digits,

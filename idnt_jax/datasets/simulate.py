@@ -96,12 +96,9 @@ class Simulation:
     """A simulated crowd, with the distributions that its labels were drawn from."""
 
     crowd: Crowd
+    #: Each annotator's nominal error rate [R].
+    rates: np.ndarray
     _annotators: _Annotators
-
-    @property
-    def rates(self) -> np.ndarray:
-        """Each annotator's nominal error rate [R]."""
-        return self._annotators.rates
 
     def true_rows(self, annotator: int, rows: np.ndarray) -> np.ndarray:
         """P(the annotator's answer | true class, x) for any items: float32 [len(rows), K]."""
@@ -160,7 +157,8 @@ def simulate_annotators(
         draws = model.stream(_ANSWER, who).random((len(theirs), 1)) * cumulative[:, -1:]
         label[theirs] = (cumulative <= draws).sum(1)
     items, annotators, classes = (np.arange(n) for n in (len(x), n_annotators, n_classes))
-    return Simulation(Crowd.from_codes(item, annotator, label, items, annotators, classes), model)
+    crowd = Crowd.from_codes(item, annotator, label, items, annotators, classes)
+    return Simulation(crowd, rates, model)
 
 
 def _choose_distinct(rng: np.random.Generator, n_rows: int, n: int, size: int) -> np.ndarray:
