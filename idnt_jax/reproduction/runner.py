@@ -23,7 +23,7 @@ from idnt_jax.reproduction.presets import as_recorded, find_preset, recorded
 from idnt_jax.reproduction.scoring import score
 from idnt_jax.reproduction.specification import Experiment
 from idnt_jax.run import resuming
-from idnt_jax.run.fingerprint import backbone_fields, checksum
+from idnt_jax.run.fingerprint import backbone_fields
 from idnt_jax.run.items import Items
 from idnt_jax.run.path import solve
 from idnt_jax.run.posing import Task
@@ -31,6 +31,7 @@ from idnt_jax.run.settings import check_changes
 from idnt_jax.run.solution import write_solution
 from idnt_jax.storage.folders import METRICS, as_json, made_whole, strays_in, whole_folder
 from idnt_jax.storage.locations import Location, locate, remove
+from idnt_jax.storage.outline import checksum
 from idnt_jax.training.hosts import is_first_host, on_first_host
 
 REMEDY = "Choose another --out."

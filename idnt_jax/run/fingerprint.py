@@ -19,6 +19,7 @@ import numpy as np
 from idnt_jax.methods.changes import flattened
 from idnt_jax.methods.problem import Problem
 from idnt_jax.nets.adapters import original_module
+from idnt_jax.storage.outline import checksum
 from idnt_jax.training.probe import probe
 from idnt_jax.training.stage import is_optax
 
@@ -26,13 +27,6 @@ from idnt_jax.training.stage import is_optax
 LIBRARIES = {"jax", "flax", "optax", "numpy", "idnt_jax", *sys.stdlib_module_names}
 #: Attributes in which NNX tracks the process and not the network.
 BOOKKEEPING = ("_pytree__", "_object__", "_trace_state")
-
-
-def checksum(*arrays: np.ndarray) -> int:
-    value = 0
-    for array in arrays:
-        value = zlib.crc32(np.ascontiguousarray(array).data, value)
-    return value
 
 
 def fingerprint(problem: Problem) -> dict[str, Any]:

@@ -61,5 +61,8 @@ def put_together(outline: Any, arrays: Mapping[str, np.ndarray], tagged: bool = 
     return build(outline)
 
 
-def checksum(array: np.ndarray) -> int:
-    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+def checksum(*arrays: np.ndarray) -> int:
+    value = 0
+    for array in arrays:
+        value = zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, value)
+    return value
