@@ -29,10 +29,6 @@ class Chunk(NamedTuple):
     annotations: Annotations
 
 
-def per_device(batch_size: int) -> int:
-    return -(-batch_size // jax.device_count())
-
-
 def chunk_steps(inputs: Inputs, feed: Feed, batch_size: int, resident: bool) -> int:
     """Batches in a chunk. It does not depend on `feed.rows`, so the shapes never change."""
     arrays = [*feed.targets.values(), *([] if resident else [inputs.values])]
@@ -44,7 +40,7 @@ def cut(
     inputs: Inputs, feed: Feed, rows: np.ndarray, batch_size: int, steps: int, resident: bool
 ) -> Iterator[tuple[Chunk, int]]:
     """Yield this host's shard of each chunk of `rows`, and how many of its batches are in use."""
-    shape = (steps, jax.device_count(), per_device(batch_size))
+    shape = (steps, jax.device_count(), -(-batch_size // jax.device_count()))
     slots = np.arange(shape[1] * shape[2])
     first_device = jax.process_index() * jax.local_device_count()
     own = slice(first_device, first_device + jax.local_device_count())

@@ -112,14 +112,10 @@ def unreplicate(tree: Any) -> Any:
     return jax.tree.map(lambda x: np.array(x.addressable_data(0)).reshape(x.shape[1:]), tree)
 
 
-@cache
-def _roll_call() -> Callable[[Any], Any]:
-    return jax.pmap(lambda present: jax.lax.psum(present, AXIS), AXIS)
-
-
 def meet() -> None:
     """Wait for every device of every host."""
-    unreplicate(_roll_call()(replicate(np.float32(1))))
+    roll_call = jax.pmap(lambda present: jax.lax.psum(present, AXIS), AXIS)
+    unreplicate(roll_call(replicate(np.float32(1))))
 
 
 def _key(seed: jax.Array) -> jax.Array:
