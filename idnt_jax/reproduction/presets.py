@@ -1,6 +1,7 @@
 """How each data set is trained under each preset."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -14,6 +15,7 @@ from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.resnet import ResNet, resnet18, resnet34
 from idnt_jax.nets.small_cnn import SmallCNN
 from idnt_jax.reproduction.specification import NETWORKS
+from idnt_jax.run.settings import WITH_TRUNK
 from idnt_jax.training.stage import Optimizer
 
 
@@ -108,55 +110,34 @@ def _for_features(name: str, dataset: str) -> Preset:
         raise InputError(f"The {name} preset is for images, and {dataset} comes as features.")
     settings = Settings(Optimizer("adam", 5e-4), epochs=100, warm_up_epochs=20)
     if name == "paper":
-        transition = replace(_PUBLISHED, optimizer=Optimizer(weight_decay=0.0), best_epoch=False)
-        settings = replace(settings, transition=transition)
+        settings = replace(settings, transition=WITH_TRUNK)
     if name == "smoke":
         settings = replace(settings, epochs=20, warm_up_epochs=10)
     return Preset(None, settings)
 
 
-#: Equation (3). The trunk starts warm, and the paper's nominal rate of 1e-3 would undo that.
-_PUBLISHED = TransitionSettings(
-    map_epochs=20,
-    tuning_epochs=10,
-    optimizer=Optimizer("adam", 2e-4, weight_decay=0.0),
-    frozen_trunk=False,
-    width=64,
-    best_epoch=True,
-)
-
-
-def _folds(
-    optimizer: Optimizer, rounds: int, round_epochs: int, final: int, mixup: bool = False
-) -> CrossFitting:
-    return CrossFitting(
-        folds=2,
-        rounds=rounds,
-        round_epochs=round_epochs,
-        final_epochs=final,
-        optimizer=optimizer,
-        mixup=mixup,
-    )
+#: The trunk starts warm, and the paper's nominal rate of 1e-3 would undo that.
+_PUBLISHED = replace(WITH_TRUNK, optimizer=Optimizer("adam", 2e-4, 0.0), best_epoch=True)
+_QUICK = Optimizer("adamw", 3e-3, 0.05, cosine=True)
+_two_folds = partial(CrossFitting, folds=2, rounds=4, optimizer=_QUICK, mixup=False)
 
 
 def _mnist() -> dict[str, Preset]:
-    quick = Optimizer("adamw", 3e-3, 0.05, cosine=True)
     paper = Settings(
         Optimizer("sgd", 0.01, drop_epoch=40),
         epochs=80,
         warm_up_epochs=20,
         transition=replace(_PUBLISHED, map_epochs=10),
-        cross_fitting=_folds(quick, 5, 10, 30),
+        cross_fitting=_two_folds(rounds=5, round_epochs=10, final_epochs=30),
     )
-    cpu = Settings(quick, 12, 4, cross_fitting=_folds(quick, 4, 3, 4))
-    best = replace(paper, optimizer=quick, transition=TransitionSettings())
+    cpu = Settings(_QUICK, 12, 4, cross_fitting=_two_folds(round_epochs=3, final_epochs=4))
+    best = replace(paper, optimizer=_QUICK, transition=TransitionSettings())
     return {
         name: Preset(LeNet5(), s) for name, s in {"paper": paper, "cpu": cpu, "best": best}.items()
     }
 
 
 def _cifar(hundred: bool) -> dict[str, Preset]:
-    quick = Optimizer("adamw", 3e-3, 0.05, cosine=True)
     schedule = {"threshold_start": 20.0, "threshold_end": 200.0} if hundred else {}
     resnet = resnet34() if hundred else resnet18()
     paper = Settings(
@@ -165,13 +146,15 @@ def _cifar(hundred: bool) -> dict[str, Preset]:
         warm_up_epochs=30,
         augment=True,
         transition=replace(_PUBLISHED, **schedule),  # type: ignore[arg-type]
-        cross_fitting=_folds(Optimizer("adam", 1e-3), 4, 20, 40),
+        cross_fitting=_two_folds(
+            round_epochs=20, final_epochs=40, optimizer=Optimizer("adam", 1e-3)
+        ),
     )
     best = replace(
         paper,
-        optimizer=quick,
+        optimizer=_QUICK,
         transition=TransitionSettings(**schedule),  # type: ignore[arg-type]
-        cross_fitting=_folds(quick, 4, 30, 100, mixup=True),
+        cross_fitting=_two_folds(round_epochs=30, final_epochs=100, mixup=True),
     )
     return {
         "paper": Preset(resnet, paper),

@@ -13,7 +13,8 @@ from idnt_jax.methods import settings as complete
 from idnt_jax.methods.changes import changed, flattened
 from idnt_jax.training.stage import Optimizer
 
-_WITH_TRUNK = complete.TransitionSettings(20, 10, Optimizer(weight_decay=0.0), False, 64)
+#: Equation (3) as published, in which the trunk trains.
+WITH_TRUNK = complete.TransitionSettings(20, 10, Optimizer(weight_decay=0.0), False, 64)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -111,7 +112,7 @@ def _suited(
     )
     if (trains := not (frozen or rounds or method == "idnt-cf")) != defaults.frozen_trunk:
         return defaults
-    usual = _WITH_TRUNK if trains else complete.TransitionSettings()
+    usual = WITH_TRUNK if trains else complete.TransitionSettings()
     names = "map_epochs", "tuning_epochs", "optimizer", "width", "anneal", "frozen_trunk"
     return replace(defaults, **{name: getattr(usual, name) for name in names})
 
