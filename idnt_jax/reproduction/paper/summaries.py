@@ -127,7 +127,6 @@ def summarise(
         }
         if with_paper:
             paper = published(run) if quantity == "test_accuracy" else None
-            row["paper_mean"], row["paper_spread"] = paper and paper.mean, paper and paper.spread
-            row["paper_misprint"] = paper and paper.misprint
+            row["paper_mean"], row["paper_spread"], row["paper_misprint"] = paper or [None] * 3
         rows.append(row)
     return pd.DataFrame(rows)
