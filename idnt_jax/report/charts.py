@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -109,7 +108,7 @@ def training_curves(findings: Findings) -> list[LineChart]:
     for index, row in enumerate(findings.history):
         epoch = row.get("epoch", index)
         for column, (quantity, name) in CURVES.items():
-            if not _is_finite(row.get(column)):
+            if row.get(column) is None or not math.isfinite(row[column]):
                 continue
             panel = panels.setdefault((str(row.get("stage", "training")), quantity), {})
             runs = panel.setdefault(name, [])
@@ -146,7 +145,3 @@ def shortened(text: object, limit: int) -> str:
 def _thinned(name: str, x: np.ndarray, y: np.ndarray) -> Line:
     kept = np.linspace(0, len(x) - 1, min(len(x), MAX_POINTS)).round().astype(int)
     return Line(name, x[kept], y[kept])
-
-
-def _is_finite(value: Any) -> bool:
-    return value is not None and math.isfinite(value)
