@@ -1,7 +1,5 @@
 """CIFAR-10 and CIFAR-100 (Krizhevsky 2009), and CIFAR-10N's human labels (Wei et al. 2022)."""
 
-from __future__ import annotations
-
 import io
 import zipfile
 import zlib

@@ -1,7 +1,5 @@
 """The Dataset: a benchmark's inputs, true classes and, where people labelled it, its crowd."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

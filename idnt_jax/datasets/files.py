@@ -1,7 +1,5 @@
 """Reading publishers' files from a folder or straight out of their archives."""
 
-from __future__ import annotations
-
 import io
 import pickle
 import tarfile

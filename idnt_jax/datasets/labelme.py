@@ -1,7 +1,5 @@
 """LabelMe with Mechanical Turk labels and VGG-16 features (Rodrigues and Pereira 2018)."""
 
-from __future__ import annotations
-
 import io
 
 import numpy as np

@@ -1,7 +1,5 @@
 """MNIST (LeCun, Cortes and Burges), from its four IDX files."""
 
-from __future__ import annotations
-
 import gzip
 import math
 import struct

@@ -1,7 +1,5 @@
 """Image-classification sets prepared by tensorflow-datasets, read without TensorFlow."""
 
-from __future__ import annotations
-
 import io
 import re
 import struct

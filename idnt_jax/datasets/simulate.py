@@ -1,7 +1,5 @@
 """Simulated annotators whose mistakes depend on the item (Xia et al. 2020)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Annotated, Any
 

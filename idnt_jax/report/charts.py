@@ -1,7 +1,5 @@
 """What the charts show. The page draws these as HTML and SVG, and notebooks with matplotlib."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

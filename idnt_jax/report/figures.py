@@ -1,7 +1,5 @@
 """The report's charts as matplotlib figures, for notebooks. Nothing here touches pyplot."""
 
-from __future__ import annotations
-
 import io
 import math
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Makes the user's names safe for matplotlib: literal, and in fonts that have their letters."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any
 

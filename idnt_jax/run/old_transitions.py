@@ -1,7 +1,5 @@
 """τ(x) as models of format 2 hold it. Its formulas must stay as here."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple

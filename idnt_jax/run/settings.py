@@ -1,7 +1,5 @@
 """The settings that a user gives, and how the defaults complete them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any

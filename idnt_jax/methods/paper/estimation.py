@@ -1,7 +1,5 @@
 """Steps 2 to 4 of Algorithm 1: from a classifier's predictions to τ(x) and the likelihoods."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Fit the terms in x around the annotators' matrices: search, prune, tune, check, cross-fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import jax

@@ -1,7 +1,5 @@
 """Which terms a crowd can afford, where they start, and the stages in which they train."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

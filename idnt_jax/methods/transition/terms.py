@@ -1,7 +1,5 @@
 """What the item adds to the annotators' matrices, as a method uses it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Any
 
