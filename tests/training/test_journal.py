@@ -32,7 +32,7 @@ class Recorder:
 def test_a_run_stopped_in_or_after_any_stage_resumes_to_the_same_bits(
     method, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("idnt_jax.methods.cross_fitted.instance_terms.MIN_MISTAKES", 0)
+    monkeypatch.setattr("idnt_jax.methods.transition.fitting.MIN_MISTAKES", 0)
 
     def run(journal):
         fit = find_method(method)[1](toy_problem(), Trainer(3, journal))
