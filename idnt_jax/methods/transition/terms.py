@@ -39,7 +39,7 @@ class Terms:
     @property
     def moves_prior(self) -> bool:
         """If so, h had learnt some of the crowd's mistakes, and τ(x) is worth fitting again."""
-        return any(name.endswith("units") for name in self.facts["kept_terms"])
+        return any(name.endswith("units") for name in self.facts.get("kept_terms", ()))
 
     def mixed(self, evidence: np.ndarray) -> np.ndarray:
         """The mixture's evidence [N, K], given that of the matrices."""
