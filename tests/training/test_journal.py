@@ -1,11 +1,13 @@
 import copy
 import threading
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from idnt_jax.errors import IdntError, InputError
+from idnt_jax.methods.changes import changed
 from idnt_jax.methods.registry import find_method
 from idnt_jax.training import journal as journal_module
 from idnt_jax.training.checkpoints import Checkpoints
@@ -33,9 +35,12 @@ def test_a_run_stopped_in_or_after_any_stage_resumes_to_the_same_bits(
     method, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("idnt_jax.methods.transition.fitting.MIN_MISTAKES", 0)
+    # The toy's mistakes do not depend on the item, so only such a prior keeps terms to tune.
+    problem = toy_problem()
+    settings = changed(problem.settings, {"transition.prior.inclusion": 0.999999})
 
     def run(journal):
-        fit = find_method(method)[1](toy_problem(), Trainer(3, journal))
+        fit = find_method(method)[1](replace(problem, settings=settings), Trainer(3, journal))
         history = [row | {"seconds": 0} for row in journal.history]
         return fit.log_posterior, [list(c.members) for c in fit.classifier.committees], history
 
