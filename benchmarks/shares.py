@@ -48,7 +48,7 @@ def measure(folder: Path, repeats: int) -> list[dict[str, Any]]:
         own = replace(findings, check=check).given(np.where(audited, truth, MISSING))
         pairs = zip(is_class.T, chances.T.astype(float), strict=True)
         peer = [ppi_mean_ci(y[audited], p[audited], p[~audited], 0.05) for y, p in pairs]
-        intervals = {
+        intervals: dict[str, Any] = {
             "Wilson, the audit alone": wilson(is_class[drawn].mean(0)),
             "ppi-python": np.reshape(peer, (-1, 2)).T.clip(0, 1),
             "idnt": class_shares(own, everything)[1:3],
