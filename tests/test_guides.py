@@ -6,11 +6,13 @@ import shlex
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from idnt_jax import cli
 from idnt_jax.commands.common import run_guarded
+from idnt_jax.datasets.messages import write_messages
 
 ROOT = Path(__file__).parents[1]
 
@@ -61,7 +63,13 @@ def test_the_labelling_guide(follow):
     assert exported.loc[known["item"], "label"].tolist() == known["label"].tolist()
     assert exported["text"].notna().all()
     assert "On 50 audited items" in Path("run/report.html").read_text()
+    true = write_messages(1, 600, np.random.default_rng(0))["label"].value_counts(normalize=True)
+    billing = pd.read_csv("run/classes.csv", index_col="class").loc["billing"]
+    assert 0.05 < billing.share_low < true["billing"] < billing.share_high < 0.3
+    recommended = pd.read_csv("with-models/teams.csv").query("recommended")
+    assert recommended.policy.tolist() == ["models first, then the others"]
     assert len(pd.read_csv("week2/labels.csv")) == 600
+    assert "2, this one" in Path("week2/report.html").read_text()
 
 
 @pytest.mark.slow

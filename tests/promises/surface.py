@@ -19,6 +19,7 @@ import pandas as pd
 
 import idnt_jax
 from idnt_jax import cli
+from idnt_jax.methods.registry import METHODS
 
 #: The import paths that the released docs show.
 DOCUMENTED = {
@@ -63,6 +64,12 @@ def names():
     return found
 
 
+def choices_of(action):
+    if getattr(action.type, "__name__", "") == "method_name":
+        return [action.type(name) for name in METHODS]
+    return list(action.choices or [])
+
+
 def flags():
     """For each command and script, its flags and their choices."""
     found = {}
@@ -75,7 +82,7 @@ def flags():
                     record(f"{title} {name}", command)
             else:
                 for flag in action.option_strings or [action.dest]:
-                    found[title][flag] = list(action.choices or [])
+                    found[title][flag] = choices_of(action)
 
     def capture(title, start):
         def stop(parser, *_):
