@@ -40,7 +40,7 @@ def measure(case: str, audit: int, seed: int) -> dict[str, float]:
     table, gap = result.teams.set_index("policy").loc[true.index], true.max() - true
     return {
         "cheap team's gap": 100 * gap["cheap alone"],
-        "covered": 100 * true.between(table.accuracy_low, table.accuracy_high).mean(),
+        **100 * true.between(table.accuracy_low, table.accuracy_high).add_prefix("covers: "),
         "cheap team recommended": 100 * table.recommended["cheap alone"],
         "one over 5 points under recommended": 100 * (table.recommended & (gap > 0.05)).any(),
         "none recommended": 100 * (not table.recommended.any()),
@@ -58,7 +58,7 @@ def main() -> None:
         for case in CASES
         for audit in args.audits
     }
-    print(pd.DataFrame(rows).T.round(1).to_string())
+    print(pd.DataFrame(rows).round(1).to_string())
 
 
 if __name__ == "__main__":

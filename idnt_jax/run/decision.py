@@ -240,7 +240,8 @@ class Decision:
             threshold = guarantee.threshold or math.inf
         check = None
         if fair.sum() >= MIN_GOLD:
-            verdicts = held_out[fair].argmax(1), lead(held_out[fair]) > np.log(threshold)
+            # Where many items sit at Ω, a fold's calibration would accept quite other ones.
+            verdicts = held_out[fair].argmax(1), lead(log_posterior[rows[fair]]) > np.log(threshold)
             check = Check(rows[fair], *verdicts, self._blind(crowd, posteriors[0], unaided))
         scored = fair if fair.sum() >= MIN_GOLD else np.ones_like(fair)
         findings = Findings(
