@@ -52,7 +52,7 @@ def representative(order: np.ndarray, gold: np.ndarray, cohort: np.ndarray) -> n
     return chosen
 
 
-def share_interval(right: int, total: int, n_others: float = np.inf) -> tuple[float, float]:
+def share_interval(right: float, total: float, n_others: float = np.inf) -> tuple[float, float]:
     """Clopper and Pearson's interval for the share that is right among `n_others` further items.
 
     Their own share varies too, which is as if the sample were smaller by 1 + total / n_others.

@@ -79,7 +79,9 @@ def compare(together: Findings, alone: Mapping[int, Findings], teams: Teams) -> 
         close = False
         if (right := rights[name]) is not None:
             n_open = max(int((~together.is_gold).sum()), 1)
-            measured = [float(right.mean()), *share_interval(right.sum(), len(right), n_open)]
+            # The audit also sets what the first team accepts, so it counts by half for that policy.
+            hits, size = np.array([right.sum(), len(right)]) / (1 + falls_back)
+            measured = [float(right.mean()), *share_interval(hits, size, n_open)]
             rivals = (own for own in rights.values() if own is not None and own is not right)
             close = all(is_close(right, rival) for rival in rivals)
         chosen = close and not any(policy.recommended for policy in policies)
