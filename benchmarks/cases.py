@@ -18,7 +18,7 @@ from idnt_jax import Result
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.problem import Problem
 from idnt_jax.readers.annotations import read_annotations
-from idnt_jax.readers.gold import read_gold
+from idnt_jax.readers.items.gold import read_gold
 from idnt_jax.reproduction.scoring import calibration_error
 from idnt_jax.run.decision import Decision
 from idnt_jax.run.items import Items, ItemSource

@@ -122,6 +122,11 @@ class Crowd:
     field_origins: Mapping[str, Origin] | None = None
     #: The items' groups, if a run was given some.
     by: Grouping | None = None
+    #: For preferences, int8 [M]: 1 if the first of the pair was on the left, -1 if it was on the
+    #: right, and 0 if the judge saw both orders.
+    side: np.ndarray | None = None
+    #: How the annotations were read, as the text of reading.json.
+    reading: str | None = None
 
     @classmethod
     def from_codes(
@@ -199,6 +204,7 @@ class Crowd:
             item=place,
             annotator=self.annotator[index],
             label=self.label[index],
+            side=None if self.side is None else self.side[index],
             items=self.items[rows],
             gold=None if self.gold is None else self.gold[rows],
             by=self.by and self.by._replace(code=self.by.code[rows]),

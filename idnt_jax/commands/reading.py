@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
+from idnt_jax.errors import InputError
 from idnt_jax.readers import FORMATS
+from idnt_jax.wording import examples
 
 if TYPE_CHECKING:
     from idnt_jax.crowd import Crowd
@@ -23,6 +25,12 @@ _TEXT_FLAGS = {
     "separator": ("CHAR", "the character between cells; 'tab' and 'space' are understood"),
     "encoding": ("NAME", "the text encoding, such as cp1251 or shift_jis"),
     "sheet": ("NAME", "the sheet of an Excel workbook"),
+    "sides": ("LEFT,RIGHT", "for preferences, the columns of the two things compared"),
+    "wins": ("LEFT,RIGHT,TIE", "the labels that mean each side, and a tie"),
+    "dates": ("ORDER", "dmy or mdy: the order of day and month"),
+    "reading": ("FILE", "a saved reading.json, edited or not"),
+    "ignore": ("COLUMN", "a column, an annotator or a file to leave out; may be repeated"),
+    "keep": ("COLUMN", "a column or an annotator to keep, however it looks; may be repeated"),
 }
 
 
@@ -36,8 +44,9 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the annotations (detected when left out)")
     group.add_argument("--format", choices=FORMATS, help="the layout of the files")
     for name, (metavar, meaning) in _TEXT_FLAGS.items():
-        action = "append" if name == "label" else "store"
+        action = "append" if name in ("label", "ignore", "keep") else "store"
         group.add_argument(f"--{name}", action=action, metavar=metavar, help=meaning)
+    group.add_argument("--header-row", type=int, metavar="N", help="from 1, or 0 for none")
     group.add_argument(
         "--missing",
         action="append",
@@ -52,19 +61,21 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_from_flags(args: argparse.Namespace) -> dict[str, Crowd]:
-    """A crowd for each question. A second --label picks among those that the first one leaves."""
-    from idnt_jax.readers.annotations import read_questions
-    from idnt_jax.readers.layouts.answers import pick
+def read_from_flags(args: argparse.Namespace, earlier: str | None = None) -> dict[str, Crowd]:
+    """A crowd for each question. A second --label picks among those that the first one leaves.
 
-    overrides = {
-        name: getattr(args, name) for name in ("format", "missing", "exact_labels", *_TEXT_FLAGS)
-    }
-    labels = args.label or [None]
-    crowds = read_questions(args.annotations, **overrides | {"label": labels[0]})
+    `earlier` is a run's reading.json, to be used where the columns match.
+    """
+    from idnt_jax.readers.annotations import read_like
+    from idnt_jax.readers.questions import find_name
+
+    names = ("format", "missing", "exact_labels", "header_row", *_TEXT_FLAGS)
+    overrides, labels = {name: getattr(args, name) for name in names}, args.label or [None]
+    crowds = read_like(args.annotations, earlier, **overrides | {"label": labels[0]})
     if labels[-1] == labels[0]:
         return crowds
     if len(crowds) == 1:  # As with any other flag, the later one wins.
-        return read_questions(args.annotations, **overrides | {"label": labels[-1]})
-    question = pick(list(crowds), labels[-1], "--label", args.annotations[0])
+        return read_like(args.annotations, earlier, **overrides | {"label": labels[-1]})
+    if (question := find_name(crowds, labels[-1])) is None:
+        raise InputError(f"--label {labels[-1]} is none of the questions {examples(crowds, 12)}.")
     return {question: crowds[question]}

@@ -40,7 +40,7 @@ def _read_tables(
     name: str, annotations: Path, features: Path, truth: Path, test_features: Path, test_truth: Path
 ) -> Dataset:
     from idnt_jax.readers.annotations import read_annotations
-    from idnt_jax.readers.features import align_features, read_features
+    from idnt_jax.readers.items.features import align_features, read_features
 
     train, test = read_features(features), read_features(test_features)
     if train.columns != test.columns:
@@ -59,7 +59,7 @@ def _read_tables(
 
 
 def _read_truth(path: Path, crowd: Crowd) -> tuple[Crowd, np.ndarray]:
-    from idnt_jax.readers.gold import read_gold
+    from idnt_jax.readers.items.gold import read_gold
 
     crowd, truth = read_gold(path, crowd)
     if len(unknown := crowd.items[truth == MISSING]):

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import FORMATS
-from idnt_jax.readers.files import list_folder, with_annotators
-from idnt_jax.readers.layouts.answers import Answers
-from idnt_jax.readers.layouts.recognition import read_answers
-from idnt_jax.readers.options import Options
-from idnt_jax.readers.questions import UNNAMED, crowds_by_question, only_question
+from idnt_jax.readers.answers import UNNAMED
+from idnt_jax.readers.options import REPEATABLE, Options
+from idnt_jax.readers.questions import only_question
+from idnt_jax.readers.reader import Reader
+from idnt_jax.readers.reading import from_json
 from idnt_jax.readers.tables.columns import value_text
-from idnt_jax.readers.tables.loading import Content, as_path, is_path, load_all, table_in_memory
+from idnt_jax.readers.tables.loading import as_path
+from idnt_jax.readers.tables.unpacking import read_bytes
+from idnt_jax.readers.times import ORDERS
 
 
 def read_annotations(
@@ -37,13 +36,20 @@ def read_annotations(
     separator: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    ignore: str | Iterable[str] | None = None,
+    keep: str | Iterable[str] | None = None,
+    sides: str | None = None,
+    wins: str | None = None,
+    dates: str | None = None,
+    header_row: int | None = None,
+    reading: str | os.PathLike[str] | None = None,
 ) -> Crowd:
     """Read who gave which label to which item. Whatever is not given is detected.
 
     Args:
         source: A file, a folder or a list of them; a long or wide DataFrame; or an array
             [items, annotators] with -1 or NaN for no answer. A Crowd is returned as it is.
-        format: "long", "wide", "survey", or a tool such as "mturk" or "label-studio".
+        format: A layout such as "long" or "wide", or a tool such as "mturk" or "label-studio".
         item: The column, or an export's input field, that identifies an item.
         annotator: The column that names the annotator. With `format="wide"`, the annotators'
             columns, separated by commas. ":file" makes each file or sheet an annotator.
@@ -57,6 +63,13 @@ def read_annotations(
         separator: The character between the cells of a text file.
         encoding: The encoding of a text file.
         sheet: The sheet of a workbook.
+        ignore: Columns, annotators or files to leave out.
+        keep: Columns or annotators to keep, though they look computed or like something else.
+        sides: For preferences, the columns of the two sides: "left,right". "" says there are none.
+        wins: The labels that mean the left side, the right side and a tie: "0,1,2".
+        dates: "dmy" or "mdy", the order of day and month.
+        header_row: The row of the headings, from 1. 0 says that there are none.
+        reading: A saved reading.json, which is applied as it stands.
 
     Returns:
         The crowd, with items in order of first appearance, and annotators and classes sorted.
@@ -74,14 +87,11 @@ def read_annotations(
         >>> idnt.read_annotations(pd.DataFrame(table))
         Crowd(3 annotations, 2 items, 2 annotators, 2 classes)
     """
-    if isinstance(source, Crowd):
-        return source
-    names = {"item": item, "annotator": annotator, "label": label, "question": question}
-    cells = {"tags": tags, "status": status, "missing": missing, "exact_labels": exact_labels}
-    file = {"format": format, "separator": separator, "encoding": encoding, "sheet": sheet}
-    options = _options(names | cells | file)
-    parts, files = _read(source, options)
-    return _from(files, only_question(crowds_by_question(parts, options), parts))
+    given = dict(locals())
+    if isinstance(given.pop("source"), Crowd):
+        return source  # type: ignore[no-any-return]
+    reader, options = _reader(source, given)
+    return only_question(reader.read(options), reader.parts[0])
 
 
 def read_questions(source: Any, **reading: Any) -> dict[str, Crowd]:
@@ -99,82 +109,29 @@ def read_questions(source: Any, **reading: Any) -> dict[str, Crowd]:
         return {source.question or UNNAMED: source}
     if isinstance(source, Mapping) and source and all(type(c) is Crowd for c in source.values()):
         return {name: replace(crowd, question=name) for name, crowd in source.items()}
-    options = _options(reading)
-    parts, files = _read(source, options)
-    return {q: _from(files, crowd) for q, crowd in crowds_by_question(parts, options).items()}
+    return read_like(source, None, **reading)
 
 
-def _from(files: list[Path], crowd: Crowd) -> Crowd:
-    sources = tuple(str(path.absolute()) for path in files)
-    # Handing on the fields unasked leaves them to be gathered when they are first needed.
-    return replace(crowd, sources=sources, fields=lambda: crowd.fields) if files else crowd
+def read_like(source: Any, earlier: str | None, **given: Any) -> dict[str, Crowd]:
+    """As `read_questions`, but by an `earlier` run's reading.json where the columns match."""
+    reader, options = _reader(source, given, earlier)
+    return reader.read(options)
 
 
-def _options(given: dict[str, Any]) -> Options:
-    if given.get("format") not in (None, *FORMATS):
-        raise InputError(
-            f"Unknown format {given['format']!r}. The formats are {', '.join(FORMATS)}."
-        )
+def _reader(
+    source: Any, given: dict[str, Any], earlier: str | None = None
+) -> tuple[Reader, Options]:
     given = {name: value for name, value in given.items() if value is not None}
+    for name, known in (("format", FORMATS), ("dates", tuple(ORDERS))):
+        if given.get(name, known[0]) not in known:
+            raise InputError(f"Unknown {name} {given[name]!r}. Choose from {', '.join(known)}.")
     given |= {n: str(given[n]) for n in ("item", "annotator", "label", "question") if n in given}
-    if (missing := given.get("missing")) is not None:
-        several = isinstance(missing, Iterable) and not isinstance(missing, str)
-        given["missing"] = tuple(map(value_text, missing if several else [missing]))
-    return Options(**given)
-
-
-def _read(source: Any, options: Options) -> tuple[list[Answers], list[Path]]:
-    if is_path(source):
-        source = [source]
-    if isinstance(source, Iterable) and not (
-        hasattr(source, "shape") or isinstance(source, Mapping)
-    ):
-        source = list(source)
-        if not source:
-            raise InputError("No annotations were given: the list is empty.")
-    if not isinstance(source, list) or not all(map(is_path, source)):
-        return with_annotators(read_answers(_from_memory(source), options), options), []
-    paths, notes = _list_files(source)
-    contents: dict[str, Content] = {}
-    for path in paths:
-        found, omissions = load_all(path, options)
-        contents |= found
-        notes += omissions
-    parts = with_annotators(read_answers(contents, options), options)
-    return [replace(part, notes=(*notes, *part.notes)) for part in parts], paths
-
-
-def _list_files(entries: list[Any]) -> tuple[list[Path], list[str]]:
-    paths, notes = [], []
-    for path in map(as_path, entries):
-        found, omissions = list_folder(path) if path.is_dir() else ([path], [])
-        paths += found
-        notes += omissions
-    distinct = {path.absolute(): path for path in paths}
-    if len(distinct) < len(paths):
-        notes.append("Read only once the files that were given repeatedly.")
-    return list(distinct.values()), notes
-
-
-def _from_memory(source: Any) -> dict[str, Content]:
-    name = "the annotations table"
-    if isinstance(source, pd.Series):
-        source = source.to_frame("label")
-    try:
-        if isinstance(source, Mapping) or (
-            isinstance(source, list) and isinstance(source[0], dict)
-        ):
-            source = pd.DataFrame(source)
-        elif isinstance(source, list) and isinstance(source[0], pd.DataFrame):
-            source = pd.concat(source)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"The annotations do not form a table: {error}.") from None
-    if (table := table_in_memory(source, name)) is not None:
-        return {name: table}
-    array = np.array(source, object) if isinstance(source, list) else np.asanyarray(source)
-    if array.ndim == 0:
-        raise InputError(
-            f"Cannot read annotations from a {type(source).__name__}. "
-            "Give a path, a DataFrame or an array [items, annotators]."
-        )
-    return {"the annotations array": array}
+    for name in given.keys() & REPEATABLE:
+        several = isinstance(given[name], Iterable) and not isinstance(given[name], str)
+        given[name] = tuple(map(value_text, given[name] if several else [given[name]]))
+    if given.get("header_row", 0) < 0:
+        raise InputError("--header-row is a row's number from 1, or 0 for none.")
+    path = given.pop("reading", None)
+    saved = from_json(read_bytes(as_path(path)), str(path)) if path else []
+    before = from_json(earlier, "The run's reading.json") if earlier and not saved else []
+    return Reader(source, saved, before), Options(**given)

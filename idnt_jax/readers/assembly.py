@@ -12,12 +12,13 @@ import pandas as pd
 from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.readers import labels, limits, tags
-from idnt_jax.readers.computed import find_computed
-from idnt_jax.readers.layouts.answers import Answers
-from idnt_jax.readers.options import Options
-from idnt_jax.readers.signs import undecided
+from idnt_jax.readers.answers import Answers
+from idnt_jax.readers.options import Options, Undecided
+from idnt_jax.readers.reading import EVERY
+from idnt_jax.readers.reshaping import PREFERENCES
 from idnt_jax.readers.tables.columns import as_text, clean_ids, concatenate, to_numpy, value_text
-from idnt_jax.readers.times import read_times
+from idnt_jax.readers.tables.table import FILE
+from idnt_jax.readers.times import ORDERS, possible_orders, read_times
 from idnt_jax.wording import counted, examples, shown
 
 
@@ -32,14 +33,14 @@ class _Reading:
     @property
     def source(self) -> str:
         more = f" (with {counted(len(self.parts) - 1, 'more file')})" if self.parts[1:] else ""
-        return self.parts[0].source + more
+        return self.parts[0].table.source + more
 
     def where(self, answer: int) -> str:
         for part in self.parts:
-            if answer < len(part.rows):
+            if answer < len(part.item):
                 break
-            answer -= len(part.rows)
-        return f"{part.source}, row {part.rows[answer]}"
+            answer -= len(part.item)
+        return part.table.where(answer)
 
     def beside_answers(self, name: str) -> pd.Series | None:
         """A column that only some of the files may have."""
@@ -47,7 +48,9 @@ class _Reading:
         if all(column is None for column in columns):
             return None
         filled = zip(columns, self.parts, strict=True)
-        return concatenate([as_text(pd.Series("", p.rows) if c is None else c) for c, p in filled])
+        return concatenate(
+            [as_text(pd.Series("", range(len(p.item))) if c is None else c) for c, p in filled]
+        )
 
 
 @dataclass(frozen=True)
@@ -71,24 +74,28 @@ class _Coded:
         return _Coded(new_codes[codes], self.names[kept], new_codes[self.listed])
 
 
-def assemble(parts: Sequence[Answers], options: Options) -> dict[str | None, Crowd]:
+def assemble(parts: Sequence[Answers]) -> dict[str | None, Crowd]:
     """A crowd under None or, if the answers are sets of tags, a crowd under each tag."""
-    reading = _Reading(parts, options, list(dict.fromkeys(n for part in parts for n in part.notes)))
-    n_answers = sum(len(part.rows) for part in parts)
+    notes = dict.fromkeys(note for part in parts for note in part.table.notes)
+    reading = _Reading(parts, _options(parts), list(notes))
+    n_answers = sum(len(part.item) for part in parts)
     limits.check_limit(n_answers, limits.MAX_ROWS, "annotations", reading.source)
-    in_rows = options.tags == tags.ROWS or any(part.tags_in_rows for part in parts)
-    label, found = _encode_labels(reading, in_rows)
+    in_rows = reading.options.tags == tags.ROWS
+    label, found = _encode_labels(reading)
     item = _encode_ids(reading, "item", [(part.all_items, part.item) for part in parts])
     annotator = _encode_ids(reading, "annotator", [(p.all_annotators, p.annotator) for p in parts])
 
     answers = _answered(reading, item, annotator, label)
-    answers, pair, timed = _by_pair(reading, answers, item, annotator)
+    pair = item.codes.astype(np.int64) * len(annotator.names) + annotator.codes
+    side = None if any(p.side is None for p in parts) else np.concatenate([p.side for p in parts])
+    answers, pair, timed = _by_pair(
+        reading, answers, pair if side is None else 2 * pair + (side > 0), label
+    )
     firsts = np.flatnonzero(np.diff(pair, prepend=-1))
     columns = (item, annotator, label)
     kept = answers[firsts] if in_rows else _latest(reading, answers, pair, timed, *columns)
-    # A table with a row for each item has had its columns checked.
-    if found is None and any(part.all_items is None for part in parts):
-        kept = _without_computed(reading, kept, *columns)
+    if side is not None:
+        kept, label, side = _both_orders_as_one(reading, kept, side, *columns)
     gold = reading.beside_answers("gold")
     golden = kept[:0] if gold is None else kept[np.asarray(gold != "")[kept]]
     texts = [] if gold is None else gold.take(golden).tolist()
@@ -107,7 +114,12 @@ def assemble(parts: Sequence[Answers], options: Options) -> dict[str | None, Cro
         own = replace(reading, notes=list(reading.notes))
         gold = _control_answers(own, known, item.names, classes)
         names = (item.names, annotator.names, classes)
-        return Crowd.from_codes(item.codes, annotator.codes, codes, *names, gold, tuple(own.notes))
+        built = Crowd.from_codes(item.codes, annotator.codes, codes, *names, gold, tuple(own.notes))
+        return (
+            built
+            if side is None
+            else replace(built, side=side[np.lexsort((annotator.codes, item.codes))])
+        )
 
     if found is None:
         return {None: crowd(label.codes, label.names, controls)}
@@ -121,12 +133,27 @@ def assemble(parts: Sequence[Answers], options: Options) -> dict[str | None, Cro
     }
 
 
+def _options(parts: Sequence[Answers]) -> Options:
+    """What the readings say of the labels. A wide table has already lost its missing ones."""
+    own = [p.reading.tags.get(p.question, p.reading.tags.get(EVERY)) for p in parts]
+    readings = [p.reading for p in parts if p.all_items is None or not p.reading.stacked]
+    missing = next(
+        (r.missing for r in readings or [parts[0].reading] if r.missing is not None), None
+    )
+    return Options(
+        tags=next(filter(None, own), own[0]),
+        missing=missing,
+        exact_labels=parts[0].reading.exact_labels,
+        dates=parts[0].reading.dates,
+    )
+
+
 def _recode(codes: np.ndarray, new_codes: np.ndarray) -> np.ndarray:
     """`new_codes[codes]`, in which MISSING stays MISSING."""
     return np.append(new_codes, MISSING).astype(np.int32)[codes]
 
 
-def _encode_labels(reading: _Reading, in_rows: bool) -> tuple[_Coded, tags.Tags | None]:
+def _encode_labels(reading: _Reading) -> tuple[_Coded, tags.Tags | None]:
     """If the answers are sets of tags, the codes are those of their spellings."""
     codes, values = concatenate([p.label for p in reading.parts]).factorize(use_na_sentinel=False)
     # Before any work on each value, with room for several spellings of each class.
@@ -137,13 +164,21 @@ def _encode_labels(reading: _Reading, in_rows: bool) -> tuple[_Coded, tags.Tags 
     def where(spelling: int) -> str:
         return reading.where(int(np.argmax(codes == spelling)))
 
-    if spellings and (found := tags.find_tags(spellings, counts, where, reading.options, in_rows)):
+    if (
+        spellings
+        and reading.options.tags
+        and (found := tags.read_tags(spellings, counts, where, reading.options))
+    ):
         reading.notes += found.notes
         sets = np.unique(found.chosen, axis=0, return_index=True, return_inverse=True)
         empty = found.chosen.sum(axis=1)[codes] == 0
         # A file of one annotator lists every item, whether or not they came to it.
-        unsure = [p.lists_all or "" in (reading.options.missing or ()) for p in reading.parts]
-        skipped = np.repeat(unsure, [len(p.rows) for p in reading.parts])
+        unsure = [
+            (p.reading.annotator == (FILE,) and p.reading.format == "long")
+            or "" in (reading.options.missing or ())
+            for p in reading.parts
+        ]
+        skipped = np.repeat(unsure, [len(p.item) for p in reading.parts])
         skipped = found.missing[codes] | (empty & (skipped | (reading.options.missing == ())))
         if n_none := np.count_nonzero(empty & ~skipped):
             reading.notes.append(
@@ -202,26 +237,33 @@ def _answered(reading: _Reading, item: _Coded, annotator: _Coded, label: _Coded)
 
 
 def _by_pair(
-    reading: _Reading, answers: np.ndarray, item: _Coded, annotator: _Coded
+    reading: _Reading, answers: np.ndarray, pair: np.ndarray, label: _Coded
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The answers in order of item, annotator and time, and a code for the first two.
+    """The answers in order of time within `pair`, a code for item and annotator, and that code.
 
     Last comes, for each answer that the next one repeats, whether their times told them apart.
     """
-    pair = item.codes[answers].astype(np.int64) * len(annotator.names) + annotator.codes[answers]
-    order = np.argsort(pair, kind="stable")
-    pair, answers = pair[order], answers[order]
+    answers = answers[np.argsort(pair[answers], kind="stable")]
+    pair = pair[answers]
     repeats = np.flatnonzero(pair[:-1] == pair[1:])
-    timed = np.zeros(len(repeats), bool)
-    if len(repeats) and (cells := reading.beside_answers("time")) is not None:
-        places = np.union1d(repeats, repeats + 1)
-        times = read_times(cells, answers[places])
+    if not len(repeats) or (cells := reading.beside_answers("time")) is None:
+        return answers, pair, np.zeros(len(repeats), bool)
+    places, found = np.union1d(repeats, repeats + 1), {}
+    for dates in (
+        [reading.options.dates] if reading.options.dates else possible_orders(cells) or ["mdy"]
+    ):
+        times = read_times(cells.take(answers[places]), ORDERS[dates])
         # Where one of a pair's times is missing, the order of the rows is all there is to go by.
         times[np.isin(pair[places], pair[places][np.isnan(times)])] = 0
         order = np.lexsort((times, pair[places]))
-        answers[places] = answers[places][order]
-        timed = np.diff(times[order])[np.searchsorted(places, repeats)] > 0
-    return answers, pair, timed
+        found[dates] = answers[places][order]
+    latest = [own[np.diff(pair[places], append=-1) != 0] for own in found.values()]
+    for answer in latest[0][label.codes[latest[0]] != label.codes[latest[-1]]][:1]:
+        cause = f"the order of day and month in {shown(cells.iloc[answer])} decides which answer counts."
+        offers = {"the day is first": {"dates": "dmy"}, "the month is first": {"dates": "mdy"}}
+        raise Undecided(f"{reading.where(answer)}: {cause}", offers)
+    answers[places] = answers[places][order]
+    return answers, pair, np.diff(times[order])[np.searchsorted(places, repeats)] > 0
 
 
 def _latest(
@@ -253,11 +295,11 @@ def _latest(
             cause = (
                 f"{case} is one of {n_changed:,} cases of an annotator giving an item several "
                 "different labels. If the rows are about different items or questions, check "
-                "--item, --annotator and --question. Otherwise it"
+                "--item, --annotator and --question."
             )
             tagged = "each row holds one of several tags (a multi-label task)"
             readings = {tagged: {"tags": tags.ROWS}, "the latest answer counts": {"tags": ""}}
-            raise undecided(cause, readings)
+            raise Undecided(cause, readings)
         which = "the latest" if timed[changed].any() else "the last row"
         if timed[changed].any() and not timed[changed].all():
             which += " or, where the times do not tell, the last row"
@@ -268,15 +310,25 @@ def _latest(
     return np.delete(answers, superseded)
 
 
-def _without_computed(
-    reading: _Reading, kept: np.ndarray, item: _Coded, annotator: _Coded, label: _Coded
-) -> np.ndarray:
-    who = annotator.codes[kept]
-    computed, notes = find_computed(
-        item.codes[kept], who, label.codes[kept], annotator.names, label.names
+def _both_orders_as_one(
+    reading: _Reading, kept: np.ndarray, side: np.ndarray, item: _Coded, who: _Coded, label: _Coded
+) -> tuple[np.ndarray, _Coded, np.ndarray]:
+    """A judge's answers for the two orders add up, so opposite ones make a tie. Its side is 0."""
+    twice = np.flatnonzero((np.diff(item.codes[kept]) == 0) & (np.diff(who.codes[kept]) == 0))
+    one, other = kept[twice], kept[twice + 1]
+    codes = np.array([*map(PREFERENCES.index, label.names), MISSING], np.int32)[label.codes]
+    worth, side = np.array([1, -1, 0]), side.astype(np.int8)
+    codes[other], side[other] = (
+        np.array([1, 2, 0])[np.sign(worth[codes[one]] + worth[codes[other]]) + 1],
+        0,
     )
-    reading.notes += notes
-    return kept[~np.isin(who, computed)] if computed else kept
+    if len(twice):
+        reading.notes.append(
+            f"Joined a judge's answers for the two orders of a pair in {counted(len(twice), 'case')}. "
+            "Opposite answers make a tie."
+        )
+    kept = np.delete(kept, twice)
+    return kept, _Coded(codes, np.array(PREFERENCES, object), label.listed), side[kept]
 
 
 def _check_classes(reading: _Reading, item: _Coded, label: _Coded) -> None:

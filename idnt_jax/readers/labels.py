@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -14,13 +12,13 @@ from statistics import median
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from idnt_jax.crowd import MISSING
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
-from idnt_jax.readers.layouts.answers import span_error
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.columns import value_text
+from idnt_jax.readers.tables.columns import parse_literal, trimmed, value_text
 from idnt_jax.wording import counted, examples, shown
 
 #: Keys of what programs write for a missing value. Each may also be a class.
@@ -34,8 +32,15 @@ _WHOLE_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,17})(\.0+|,00?)", re.ASCII)
 _SCIENTIFIC = re.compile(r"-?\d(\.\d+)?e[+-][01]\d", re.ASCII | re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,(0|00|5|50|25|75)")
 #: Where Label Studio keeps the class, for each kind of control.
-_CLASS_FIELDS = {"choices", "taxonomy", "rating", "selected", "number"}
+CLASS_FIELDS = {"choices", "taxonomy", "rating", "selected", "number"}
 ADVICE = "Name the column of classes with --label."
+
+
+def span_error(where: str, evidence: str) -> InputError:
+    return InputError(
+        f"{where}: this is a span or region task ({evidence}). Span tasks are not supported: "
+        "each answer must be one class for a whole item."
+    )
 
 
 def tidy(label: str) -> str:
@@ -62,33 +67,40 @@ def sort_key(name: str | int) -> tuple[bool, Decimal, str]:
     return (False, Decimal(text), text) if _NUMBER.fullmatch(text) else (True, Decimal(0), text)
 
 
+def class_codes(cells: pd.Series) -> np.ndarray:
+    """Codes in which the spellings of a class are one, as two batches may differ in them."""
+    codes, spellings = trimmed(cells).factorize()
+    if len(spellings) > 20_000:
+        return np.where(np.asarray(spellings == "")[codes], MISSING, codes)
+    keys = [label_key(text) or None for text in spellings.tolist()]
+    return pd.Series(keys, dtype=object).factorize()[0][codes]
+
+
 def listed(label: str, where: Callable[[], str]) -> list[str]:
     """The classes in a cell such as cat, ["cat", "dog"] or {"choices": ["cat"]}."""
     text = label.strip()
     value = parse_literal(text) if text[:1] + text[-1:] in ("[]", "{}") else None
     if isinstance(value, set):
         value = sorted(value, key=str)
-    elif isinstance(value, dict) and _CLASS_FIELDS.intersection(value):
+    elif isinstance(value, dict) and CLASS_FIELDS.intersection(value):
         value = [value]
     if not isinstance(value, list):
         return [label] if text else []
     classes: list[Any] = []
     for part in value:
         is_region = isinstance(part, dict) and {"start", "x", "points", "start_offset"} & set(part)
-        if is_region or (isinstance(part, list | tuple) and len(part) == 3 and _is_offset(part[0])):
+        if is_region or (
+            isinstance(part, list | tuple) and len(part) == 3 and type(part[0]) is int
+        ):
             raise span_error(where(), shown(text))
         if isinstance(part, dict):
-            part = next((part[field] for field in part if field in _CLASS_FIELDS), part)
+            part = next((part[field] for field in part if field in CLASS_FIELDS), part)
             classes += part if isinstance(part, list) else [part]
         else:
             classes.append(part)
     # A choice in a taxonomy is the path to it.
     names = (" > ".join(map(str, c)) if isinstance(c, list) else value_text(c) for c in classes)
     return list(dict.fromkeys(name for name in names if name))
-
-
-def _is_offset(value: object) -> bool:
-    return isinstance(value, int)
 
 
 def single_label(label: str, where: Callable[[], str]) -> str:
@@ -99,15 +111,6 @@ def single_label(label: str, where: Callable[[], str]) -> str:
             "used here, where each answer must be one class."
         )
     return classes[0] if classes else ""
-
-
-def parse_literal(text: str) -> Any:
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return parse(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-    return None
 
 
 def merge_spellings(

@@ -10,7 +10,6 @@ MAX_CELLS = 500_000_000
 MAX_CLASSES = 5_000
 MAX_QUESTIONS = 500
 MAX_ANNOTATORS = 1_000_000
-MAX_JSON_DEPTH = 100
 #: Of one file, or all the files of a zip, after decompression. A .npy file may be of any size.
 MAX_FILE_BYTES = 4 * 2**30
 

@@ -17,7 +17,7 @@ _THINGS = (
     "photo picture file clip audio video song track sentence text tweet post review message hit "
     "stimulus"
 )
-_PEOPLE = "rater coder labeler labeller judge grader contributor performer assessor tagger turker"
+_PEOPLE = "rater coder labeler labeller judge grader evaluator contributor performer assessor tagger turker"
 _ROLES = "user reviewer participant respondent expert observer reader person"
 
 
@@ -34,11 +34,12 @@ ITEM: Vocabulary = (
 ANNOTATOR: Vocabulary = (
     _words("annotator worker", "email " + _ID_ENDINGS),
     _words(_PEOPLE, "email " + _ID_ENDINGS) | _words("completedby annotatedby labeledby"),
-    _words(_ROLES, "email " + _ID_ENDINGS),
+    _words(_ROLES, "email " + _ID_ENDINGS) | _words("email emailaddress responseid prolificpid"),
 )
 LABEL: Vocabulary = (
     _words("label", "s"),
-    _words("answer response annotation choice judgment judgement vote") | _words("labelname"),
+    _words("answer response annotation choice judgment judgement vote verdict winner")
+    | _words("labelname"),
     _words("class category rating tag sentiment decision", "label name id") | _words("labelid"),
     _words("value output result score grade y"),
 )
@@ -54,8 +55,12 @@ BOOKKEEPING = _words(
     "date time timestamp createdat updatedat batch split fold source status majority majorityvote "
     "majoritylabel consensus final finallabel agreement confidence total count"
 )
-NOT_ANNOTATORS = frozenset().union(REMARKS, BOOKKEEPING, TRUTH, GOLD, LABEL[0], *ITEM, *TEXT)
-QUESTION = _words("question aspect criterion criteria dimension attribute facet metric", "id name")
+NOT_ANNOTATORS = REMARKS | LABEL[0] | ITEM[0] | TEXT[0] | _words("id")
+QUESTION = _words(
+    "question aspect criterion criteria dimension attribute facet metric frage pregunta", "id name"
+)
+#: What INCEpTION and others write in a cell without an answer.
+NO_ANSWER = re.compile(r"(?i)<(no [a-z]+|not [a-z]+|missing|none|empty|error|stacked)>")
 #: Words in the heading of a column that sums up the annotators.
 SUMMARIES = _words(
     "mean average avg median mode majority consensus final adjudicated adjudication resolved "
@@ -65,10 +70,20 @@ SUMMARIES = _words(
 )
 #: Words in the heading of a column that says how an answer was given.
 CIRCUMSTANCES = REMARKS | _words(
-    "confidence conf certainty difficulty time timestamp date duration seconds secs created "
+    "confidence conf certainty unsure difficulty time timestamp date duration seconds secs created "
     "updated submitted started status round attempt version session assignment trust"
 )
 
+_AMBIGUOUS = _words("gt mv maj ds target glad mace pred prediction predicted")
+_VERDICTS = SUMMARIES | GOLD | TRUTH | _AMBIGUOUS | _words("ground true correct summary template")
+#: Words that leave a name such as 'final label' that of a summary and nothing else.
+_FILLERS = _words("of the all votes ratings scores").union(*LABEL)
+_WORTH = {
+    "item": (ITEM, (3.0, 2.0, 1.0)),
+    "annotator": (ANNOTATOR, (3.0, 3.0, 2.0)),
+    "label": (LABEL, (3.0, 2.5, 1.5, 0.5)),
+    "question": ((QUESTION,), (3.0,)),
+}
 _KNOWN = frozenset().union(*ITEM, *ANNOTATOR, *LABEL, *TEXT, GOLD, TRUTH)
 
 
@@ -101,6 +116,52 @@ def is_circumstance(name: str) -> bool:
 def is_id(name: str) -> bool:
     """Whether a heading such as 'pairID' or 'product_no' ends like one of ids."""
     return not _words(_ID_ENDINGS).isdisjoint(words_of(name)[-1:])
+
+
+@lru_cache(maxsize=2**16)
+def points(role: str, heading: str) -> float:
+    """From 0 to 3: how surely a heading names the item, the annotator, the label or a question."""
+    vocabulary, worth = _WORTH[role]
+    path, words = heading.split("."), words_of(re.sub(r" \(\d+\)$", "", heading))
+    if role != "annotator" and is_verdict(heading):
+        return 0
+    for key in map(name_key, (heading, "".join(path[-2:]), path[-1])):
+        for known, own in zip(vocabulary, worth, strict=True):
+            if key in known:
+                return own
+    is_named = any("".join(words[n:]) in known for known in vocabulary[:3] for n in (-1, -2))
+    return 1.5 * (len(words) <= 4 and is_named) or 1.5 * (role == "item" and is_id(heading))
+
+
+def asks(heading: str) -> bool:
+    return name_key(heading.rpartition(".")[2]) in QUESTION
+
+
+@lru_cache(maxsize=2**16)
+def sums_up(name: str) -> float:
+    """2 for 'mean rating' or 'truth', 1 for 'MV', which may be initials, and 0.5 for 'Jo Mean'."""
+    words = set(words_of(name)) - _FILLERS
+    if name_key(name) in (GOLD | TRUTH) - _AMBIGUOUS or (words and words <= _VERDICTS - _AMBIGUOUS):
+        return 2
+    return 1 if words and words <= _VERDICTS else 0.5 * bool(words & _VERDICTS)
+
+
+def is_verdict(heading: str) -> bool:
+    """Whether a heading speaks of the right answer, or of what the votes come to."""
+    is_summary = sums_up(heading) > 1 or bool((GOLD | TRUTH) - {"target"} & {*words_of(heading)})
+    return (is_summary and not is_id(heading)) or name_key(heading) in BOOKKEEPING | TRUTH
+
+
+def gold_of(question: str, headings: Sequence[str], is_alone: bool) -> str | None:
+    """The column of a question's right answers: 'tone_gold', or for the only question 'gold'."""
+    own = {name_key(question) + "gold", "gold" + name_key(question)}
+    wanted = (own, GOLD | _words("labelgold") if is_alone else ())
+    return next((name for keys in wanted for name in headings if name_key(name) in keys), None)
+
+
+def stem_of(name: str) -> str:
+    """A name without its number or its last letter, as in rater_4 or Judge D."""
+    return re.sub(r"\d+|[\W_]+\w$|^\w$", "", name)
 
 
 def best_matches(names: Sequence[str], vocabulary: Vocabulary) -> list[int]:

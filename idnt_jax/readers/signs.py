@@ -10,33 +10,17 @@ Everything here takes a bounded sample, as integer codes with MISSING for an emp
 from __future__ import annotations
 
 import math
-import shlex
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from idnt_jax.crowd import MISSING
-from idnt_jax.errors import InputError
-from idnt_jax.readers.tables.columns import trimmed
+from idnt_jax.readers.tables.columns import as_text, trimmed
 
 SAMPLE_ROWS = 4_000
-
-
-def undecided(source: str, readings: Mapping[str, Mapping[str, str]]) -> InputError:
-    """`readings` holds a description of each, and the value of each flag that chooses it."""
-    lines = [f"  If {meaning}, pass: {flags(values)}" for meaning, values in readings.items()]
-    named = ", ".join(dict.fromkeys(f"--{name}" for values in readings.values() for name in values))
-    return InputError("\n".join([f"{source} can be read in more than one way ({named}).", *lines]))
-
-
-def flags(values: Mapping[str, str]) -> str:
-    """As they are typed in a shell."""
-    return " ".join(
-        f"--{name}{' ' if value and value[0] != '-' else '='}{value and shlex.quote(value)}"
-        for name, value in values.items()
-    )
 
 
 def spread(n_rows: int, limit: int = SAMPLE_ROWS) -> np.ndarray:
@@ -49,6 +33,17 @@ def spread(n_rows: int, limit: int = SAMPLE_ROWS) -> np.ndarray:
 def codes_of(cells: pd.Series) -> np.ndarray:
     codes, values = trimmed(cells).factorize()
     return np.where(np.asarray(values == "")[codes], MISSING, codes)
+
+
+def numbers_of(cells: Any) -> np.ndarray:
+    """NaN for a cell that is no number."""
+    texts = as_text(cells).str.replace(",", ".").str.removesuffix("%")
+    numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float)
+    return np.where(np.abs(numbers) < 1e100, numbers, np.nan)
+
+
+def is_numeric(cells: pd.Series) -> bool:
+    return bool(np.isfinite(numbers_of(cells[:50])).mean() > 0.5)
 
 
 def together(*columns: np.ndarray) -> np.ndarray:
@@ -157,17 +152,6 @@ def row_agreement(votes: np.ndarray) -> Agreement:
     return agreement(rows, votes[rows, columns])
 
 
-def orientations(votes: np.ndarray) -> tuple[Agreement, Agreement]:
-    """The agreement if rows are items, and if columns are. Constant answerers are no evidence."""
-    lowest = np.where(votes == MISSING, votes.max(initial=0), votes)
-    rows, columns = (
-        votes.max(axis, initial=0) > lowest.min(axis, initial=2**30) for axis in (1, 0)
-    )
-    # Unanimous items are constant too. They count when there are more of them than annotators.
-    by_rows = row_agreement(votes if len(votes) >= votes.shape[1] else votes[rows])
-    return by_rows, row_agreement((votes if len(votes) < votes.shape[1] else votes[:, columns]).T)
-
-
 class Likeness:
     """The agreement of each two columns of votes [items, columns], given their own habits."""
 
@@ -189,6 +173,51 @@ class Likeness:
     @property
     def kappas(self) -> np.ndarray:
         return (self._alike - self._chance) / (self._pairs - self._chance).clip(1)
+
+
+class Split:
+    """Whether groups of rows answer different questions about the same items."""
+
+    def __init__(self, item: np.ndarray, group: np.ndarray, label: np.ndarray) -> None:
+        given = (item != MISSING) & (group != MISSING) & (label != MISSING)
+        self._item, self._group, self._label = item[given], group[given], label[given]
+        self.within = agreement(together(self._item, self._group), self._label)
+
+    @cached_property
+    def across(self) -> Agreement:
+        """The agreement between the labels that an item has in different groups."""
+        whole = agreement(self._item, self._label)
+        anywhere = agreement(np.zeros_like(self._item), self._label)
+        in_group = agreement(self._group, self._label)
+        chance = (anywhere.alike - in_group.alike) / max(1, anywhere.pairs - in_group.pairs)
+        pairs = whole.pairs - self.within.pairs
+        return Agreement(pairs, whole.alike - self.within.alike, pairs * chance)
+
+    @property
+    def has_own_classes(self) -> bool:
+        """Whether each group chooses among classes of its own, but for the odd 'unsure'."""
+        n_groups = n_distinct(self._group)
+        firsts = np.unique(together(self._group, self._label), return_index=True)[1]
+        if n_groups < 2 or not 2 * n_groups <= len(firsts) <= len(self._label) / 3:
+            return False
+        return bool(np.mean(np.bincount(self._label[firsts])[self._label] == 1) >= 0.7)
+
+    @property
+    def agrees_less_across(self) -> bool:
+        gap, error = self.within.kappa - self.across.kappa, self.within.error
+        return self.within.likely and gap > max(0.1, 3 * math.hypot(error, self.across.error))
+
+    @property
+    def is_unrelated(self) -> bool:
+        """Whether two groups each agree among themselves, and only by chance with each other.
+
+        A group of careless annotators does not agree, and rows marked right or wrong disagree.
+        """
+        if not self.agrees_less_across or self.across.alike < self.across.by_chance / 2:
+            return False
+        members = (self._group == group for group in np.unique(self._group))
+        own = [agreement(self._item[rows], self._label[rows]) for rows in members]
+        return sum(one.clear and one.kappa > 3 * self.across.kappa for one in own) > 1
 
 
 def are_counts(numbers: np.ndarray) -> bool:

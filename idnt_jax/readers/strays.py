@@ -9,7 +9,7 @@ import pandas as pd
 
 from idnt_jax.crowd import MISSING
 from idnt_jax.readers import signs
-from idnt_jax.readers.tables.columns import as_text, is_blank
+from idnt_jax.readers.tables.columns import as_text, is_blank, taken
 
 #: So many strays are few in a file of any size, and so many compared are enough to judge all.
 _FEW, _COMPARED = 3, 50
@@ -26,6 +26,11 @@ def usual_rows(cells: pd.Series, item: np.ndarray) -> np.ndarray:
     order = np.lexsort((*(-uses for uses in commonness), is_blank(cells), item))
     best = order[np.diff(item[order], prepend=MISSING) != 0]
     return best[np.searchsorted(item[best], item)]
+
+
+def without_strays(cells: pd.Series, item: np.ndarray) -> pd.Series:
+    cells = as_text(cells)
+    return taken(cells, usual_rows(cells, item)) if count(signs.codes_of(cells), item) else cells
 
 
 def count(codes: np.ndarray, item: np.ndarray) -> int:

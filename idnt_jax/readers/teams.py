@@ -11,8 +11,8 @@ import pandas as pd
 from idnt_jax.crowd import MISSING, Crowd, Teams
 from idnt_jax.errors import InputError
 from idnt_jax.readers import names
-from idnt_jax.readers.joining import find_ids, mismatch_hint
-from idnt_jax.readers.numeric import decimal_mark, read_numbers
+from idnt_jax.readers.items.joining import find_ids, mismatch_hint
+from idnt_jax.readers.items.numeric import decimal_mark, read_numbers
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables.loading import open_source
 from idnt_jax.readers.tables.table import Table

@@ -14,9 +14,9 @@ import pandas as pd
 
 from idnt_jax.crowd import MISSING
 from idnt_jax.findings.findings import Findings
-from idnt_jax.readers.labels import match_classes, parse_literal
+from idnt_jax.readers.labels import match_classes
 from idnt_jax.readers.names import TEXT, words_of
-from idnt_jax.readers.tables.columns import as_text, is_blank
+from idnt_jax.readers.tables.columns import as_text, is_blank, parse_literal
 from idnt_jax.readers.tables.header import is_number
 
 #: Words in the heading of someone's answer, or of the reasons for it.

@@ -16,7 +16,7 @@ from idnt_jax.methods.own_transition import OwnTransition, TransitionOf
 from idnt_jax.methods.registry import Method, find_method
 from idnt_jax.nets.adapters import as_backbone
 from idnt_jax.readers.annotations import read_annotations
-from idnt_jax.readers.grouping import with_groups
+from idnt_jax.readers.items.grouping import with_groups
 from idnt_jax.readers.teams import read_teams
 from idnt_jax.run.decision import Decision, check_acceptance, check_budget
 from idnt_jax.run.fingerprint import fingerprint, given_settings

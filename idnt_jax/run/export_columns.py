@@ -14,7 +14,8 @@ import pyarrow as pa
 from idnt_jax.crowd import Origin
 from idnt_jax.readers.tables import exact
 from idnt_jax.readers.tables.columns import TEXT, as_text
-from idnt_jax.readers.tables.nesting import Keys, put_together
+from idnt_jax.readers.tables.nesting import put_together
+from idnt_jax.readers.tables.table import Keys
 
 #: Spreadsheets and JavaScript would round a longer one.
 _WHOLE = r"0|-?[1-9]\d{0,14}"

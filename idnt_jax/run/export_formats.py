@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from idnt_jax.errors import InputError
-from idnt_jax.readers.layouts.answers import OWN_ID
+from idnt_jax.readers.answers import OWN_ID
 from idnt_jax.readers.tables.columns import value_text
 from idnt_jax.readers.tables.exact import is_absent, to_json, to_text
 from idnt_jax.readers.tables.spreadsheet import write_csv

@@ -14,12 +14,12 @@ import pandas as pd
 from idnt_jax.crowd import MISSING, TAKEN_BACK, WITHDRAWN, Crowd
 from idnt_jax.errors import InputError
 from idnt_jax.lazy_array import Rows
-from idnt_jax.readers.features import Features, align_features, match_columns, read_features
-from idnt_jax.readers.gold import read_gold
+from idnt_jax.readers.items.features import Features, align_features, match_columns, read_features
+from idnt_jax.readers.items.gold import read_gold
+from idnt_jax.readers.items.text_join import join_texts
+from idnt_jax.readers.items.texts import read_texts
 from idnt_jax.readers.ordering import with_order
 from idnt_jax.readers.tables.loading import is_path
-from idnt_jax.readers.text_join import join_texts
-from idnt_jax.readers.texts import read_texts
 from idnt_jax.run.model import Predictor
 from idnt_jax.wording import counted, examples
 

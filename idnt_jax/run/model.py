@@ -26,8 +26,8 @@ from idnt_jax.methods.own_transition import OwnTransition
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.transition.batch import terms_for_batch
 from idnt_jax.methods.transition.model import TransitionModel
+from idnt_jax.readers.items.new_classes import with_classes
 from idnt_jax.readers.labels import match_classes
-from idnt_jax.readers.new_classes import with_classes
 from idnt_jax.run.old_transitions import ItemEffects
 from idnt_jax.training.inputs import Inputs, Scaler
 from idnt_jax.training.loop import Trainer

@@ -13,8 +13,8 @@ import pandas as pd
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
-from idnt_jax.readers import gold_questions
 from idnt_jax.readers.annotations import read_questions
+from idnt_jax.readers.items import gold_questions
 from idnt_jax.readers.options import Options
 from idnt_jax.readers.ordering import orders_by_question
 from idnt_jax.readers.tables.loading import is_path, open_source

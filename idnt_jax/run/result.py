@@ -16,7 +16,7 @@ from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import UNEVEN_CLASSES, cautions
 from idnt_jax.methods.transition.model import TransitionModel
 from idnt_jax.readers.annotations import read_annotations
-from idnt_jax.readers.grouping import NoFieldError, with_groups
+from idnt_jax.readers.items.grouping import NoFieldError, with_groups
 from idnt_jax.readers.teams import read_teams
 from idnt_jax.report import facts, tables
 from idnt_jax.run.classifier import OpenClassifier

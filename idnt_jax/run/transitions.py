@@ -18,7 +18,7 @@ from idnt_jax.findings.findings import Findings
 from idnt_jax.methods.own_transition import OwnTransition
 from idnt_jax.methods.transition.model import TransitionModel
 from idnt_jax.methods.transition.terms import unpadded
-from idnt_jax.readers.grouping import codes_among
+from idnt_jax.readers.items.grouping import codes_among
 from idnt_jax.run.items import ItemSource
 from idnt_jax.run.model import Model
 from idnt_jax.run.old_transitions import ItemEffects

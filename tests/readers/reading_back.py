@@ -1,8 +1,10 @@
-"""Read a file back as a user would, following the flags that an error advises."""
+"""Read a file back as a user would, following the flags that an error offers."""
 
+import argparse
 import re
 import shlex
 
+from idnt_jax.commands.reading import add_reading_flags
 from idnt_jax.errors import InputError
 from idnt_jax.readers.annotations import read_questions
 from tests.readers.samples import triples
@@ -16,34 +18,19 @@ def read(path, **flags):
 
 
 def advised(error):
-    """The flags of each reading that an error offers."""
+    """The keywords of each reading that an error offers, as the command line would parse them."""
+    add_reading_flags(parser := argparse.ArgumentParser())
     for line in re.findall(r"pass: (.*)", str(error)):
-        words = shlex.split(re.sub(r"(--\w+)=(?=\s|$)", r"\1 ''", line))
-        yield {flag[2:]: value for flag, value in zip(words[::2], words[1::2], strict=True)}
+        given = vars(parser.parse_args(["file", *shlex.split(line)]))
+        flags = {name: value for name, value in given.items() if value not in (None, False)}
+        del flags["annotations"]
+        yield flags | ({"label": flags["label"][0]} if "label" in flags else {})
 
 
-def outcome(path, expected, flags):
+def outcome(path, expected):
     """'read' or 'asked' where all is well."""
     try:
         return "read" if read(path) == expected else "misread"
     except InputError as error:
-        return _followed(path, expected, error, {}, flags)
-
-
-def _followed(path, expected, error, given, flags):
-    choices = list(advised(error))
-    if (
-        not choices
-        and not given
-        and flags
-        and re.search("|".join(f"--{f}" for f in flags), str(error))
-    ):
-        choices = [flags]
-    for choice in choices:
-        try:
-            if read(path, **given | choice) == expected:
-                return "asked"
-        except InputError as further:
-            if not given and _followed(path, expected, further, choice, flags) == "asked":
-                return "asked"
-    return f"refused: {error}"
+        is_offered = any(read(path, **flags) == expected for flags in advised(error))
+        return "asked" if is_offered else f"refused: {error}"

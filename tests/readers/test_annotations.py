@@ -275,10 +275,10 @@ import idnt_jax.commands.inspect
 assert not {"numpy", "pandas", "pyarrow"} & set(sys.modules)
 from idnt_jax.findings import agreement
 from idnt_jax.readers import annotations
-from idnt_jax.readers import features
-from idnt_jax.readers import gold
+from idnt_jax.readers.items import features
+from idnt_jax.readers.items import gold
 from idnt_jax.readers.tables import spreadsheet
-from idnt_jax.readers import texts
+from idnt_jax.readers.items import texts
 assert "jax" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -12,7 +12,7 @@ from tests.readers.reading_back import outcome, read
 )
 def test_no_random_crowd_is_misread(tmp_path, write, seeds):
     paths = {seed: tmp_path / f"crowd{seed}" for seed in seeds}
-    outcomes = [outcome(path, *write(path, seed)) for seed, path in paths.items()]
+    outcomes = [outcome(path, write(path, seed)[0]) for seed, path in paths.items()]
     assert set(outcomes) <= {"read", "asked"}
     assert "read" in outcomes
 

@@ -7,10 +7,10 @@ import pytest
 import scipy.sparse
 
 from idnt_jax.errors import InputError
-from idnt_jax.readers import feature_table
 from idnt_jax.readers.annotations import read_annotations
-from idnt_jax.readers.features import align_features, match_columns, read_features
-from idnt_jax.readers.joining import align_ids
+from idnt_jax.readers.items import feature_table
+from idnt_jax.readers.items.features import align_features, match_columns, read_features
+from idnt_jax.readers.items.joining import align_ids
 from tests.readers.samples import long_frame, triples
 
 IDS = ["007", "7", "b"]

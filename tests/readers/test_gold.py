@@ -4,7 +4,7 @@ import pytest
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.annotations import read_annotations
-from idnt_jax.readers.gold import read_gold
+from idnt_jax.readers.items.gold import read_gold
 from tests.readers.samples import long_frame
 
 

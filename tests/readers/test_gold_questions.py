@@ -3,7 +3,7 @@ import pytest
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.annotations import read_annotations, read_questions
-from idnt_jax.readers.gold import read_gold
+from idnt_jax.readers.items.gold import read_gold
 from idnt_jax.run.questions import by_question
 
 ROWS = pd.DataFrame(

@@ -8,10 +8,10 @@ import pytest
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.annotations import read_annotations, read_questions
-from idnt_jax.readers.features import align_features, read_features
-from idnt_jax.readers.fields import item_texts
-from idnt_jax.readers.gold import read_gold
-from idnt_jax.readers.text_join import join_texts
+from idnt_jax.readers.items.features import align_features, read_features
+from idnt_jax.readers.items.fields import item_texts
+from idnt_jax.readers.items.gold import read_gold
+from idnt_jax.readers.items.text_join import join_texts
 from tests.readers.disguises import Sample
 from tests.readers.reading_back import advised
 from tests.readers.samples import label_studio_annotation, long_frame, prodigy_task, triples

@@ -137,20 +137,39 @@ def test_only_the_time_of_the_answer_counts():
 
 def with_rows(table, name, statistic):
     rows = table.groupby("item")["label"].agg(statistic).reset_index().assign(annotator=name)
-    return read_annotations(pd.concat([table, rows]))
+    return pd.concat([table, rows])
 
 
-def test_computed_annotators_are_left_out_or_pointed_out():
-    def majority(labels):
-        return labels.mode()[0]
+def majority(labels):
+    return labels.mode()[0]
 
-    for read in (
-        with_rows(crowd((1, 2, 3, 4)), "gemiddelde", "mean"),
-        with_rows(crowd(), "majority_vote", majority),
+
+def test_a_computed_annotator_is_left_out_where_name_and_data_agree():
+    for table, name, statistic in (
+        (crowd((1, 2, 3, 4)), "gemiddelde", "mean"),
+        (crowd(), "majority_vote", majority),
+        (crowd(), "MV", majority),
     ):
+        read = read_annotations(with_rows(table, name, statistic))
         assert list(read.annotators) == PEOPLE
-        assert "Left out the 90 answers" in " ".join(read.notes)
-    assert "Kept 'uitslag'" in " ".join(with_rows(crowd(), "uitslag", majority).notes)
-    for read in (with_rows(crowd(), "ned", "first"), with_rows(crowd(("oak",)), "ned", "first")):
-        assert read.n_annotators == 4
-        assert "majority" not in " ".join(read.notes)
+        assert f"Left out the answers of '{name}'" in " ".join(read.notes)
+
+
+def test_where_only_the_data_is_surprising_the_user_is_asked():
+    table = with_rows(crowd(), "uitslag", majority)
+    with pytest.raises(InputError) as refusal:
+        read_annotations(table)
+    assert [read_annotations(table, **f).n_annotators for f in advised(refusal.value)] == [3, 4]
+
+
+def test_a_copier_a_very_good_annotator_and_one_called_gt_are_kept_without_a_word():
+    truth = np.array(["oak", "elm", "ash"])[np.random.default_rng(0).integers(3, size=(90, 1))]
+    expert = pd.DataFrame({"item": crowd()["item"][::3], "annotator": "ned", "label": truth[:, 0]})
+    for table in (
+        with_rows(crowd(), "ned", "first"),
+        with_rows(crowd(("oak",)), "ned", "first"),
+        pd.concat([crowd(), expert]),
+        pd.concat([crowd(), expert.assign(annotator="GT", label=np.roll(truth[:, 0], 1))]),
+    ):
+        read = read_annotations(table)
+        assert (read.n_annotators, read.notes) == (4, ())

@@ -6,7 +6,7 @@ import pytest
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.annotations import read_annotations, read_questions
-from idnt_jax.readers.text_join import join_texts
+from idnt_jax.readers.items.text_join import join_texts
 
 EDITS = {
     "case": str.capitalize,

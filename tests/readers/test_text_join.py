@@ -3,7 +3,7 @@ import pytest
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.annotations import read_annotations
-from idnt_jax.readers.text_join import join_texts
+from idnt_jax.readers.items.text_join import join_texts
 
 SENTENCES = ["a fine film", "not for me"]
 

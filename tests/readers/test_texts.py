@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from idnt_jax.errors import InputError
-from idnt_jax.readers.texts import read_texts
+from idnt_jax.readers.items.texts import read_texts
 
 IDS = ["007", "7", "8"]
 TEXTS = ['Good, or "so-so"; who knows', "naïve and\nlong", "NA"]

@@ -11,7 +11,7 @@ import pytest
 import idnt_jax as idnt
 from idnt_jax import cli
 from idnt_jax.crowd import MISSING, WITHDRAWN
-from idnt_jax.readers.gold import read_gold
+from idnt_jax.readers.items.gold import read_gold
 from idnt_jax.readers.tables.spreadsheet import unescape, write_csv
 from idnt_jax.report.page import render_page
 from tests.report.driving import current, found, open_item, press, rows_of, save, visit

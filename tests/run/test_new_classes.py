@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import idnt_jax as idnt
-from idnt_jax.readers.new_classes import with_classes
+from idnt_jax.readers.items.new_classes import with_classes
 from tests.crowds import NAMES, blobs, ratings
 
 DATA, LATER = blobs(), blobs(classes=4, per_item=3, seed=1)

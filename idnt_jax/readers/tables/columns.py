@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,8 @@ def value_text(value: Any) -> str:
         value = value.tolist()
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, datetime):  # A workbook gives every date a time of day.
+        return "" if value is pd.NaT else str(value).removesuffix(" 00:00:00")
     if isinstance(value, bool | list | tuple | dict):
         return value_text(json.dumps(value, ensure_ascii=False, default=str))
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
@@ -30,6 +34,14 @@ def value_text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return "" if pd.isna(value) else str(value)
+
+
+def parse_literal(text: str) -> Any:
+    """What JSON or Python spells so, or else None."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse(text)
+    return None
 
 
 def as_names(values: pd.Series | np.ndarray | list[Any]) -> pd.Series:
@@ -80,6 +92,11 @@ def is_among(column: pd.Series, words: Sequence[str]) -> np.ndarray:
     return np.array(trimmed(column).str.lower().isin(words))
 
 
+def taken(column: pd.Series, rows: np.ndarray) -> pd.Series:
+    """By places or by a mask, with a new index."""
+    return pd.Series(column.array[rows], dtype=column.dtype, copy=False)
+
+
 def count_distinct(*columns: pd.Series) -> int:
     """How many different rows the columns have."""
     return len(pd.DataFrame(dict(enumerate(map(as_names, columns)))).drop_duplicates())
@@ -87,6 +104,8 @@ def count_distinct(*columns: pd.Series) -> int:
 
 def concatenate(columns: Sequence[pd.Series]) -> pd.Series:
     """One column after another: integers if all of them are, and otherwise text."""
+    if len(columns) == 1:
+        return as_names(columns[0])
     if all(column.dtype == TEXT for column in columns):  # By Arrow, as there may be thousands.
         chunks = [chunk for column in columns for chunk in column.array.__arrow_array__().chunks]  # type: ignore[attr-defined]
         return as_names(pd.Series(pa.chunked_array(chunks, pa.large_string()), dtype=TEXT))

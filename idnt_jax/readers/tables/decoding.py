@@ -16,11 +16,13 @@ from idnt_jax.wording import shown
 _ANOTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}|(?:[\x82\x83].){2}")
 
 
-def decode(data: bytes, source: str, options: Options) -> tuple[str, tuple[str, ...]]:
-    """The text, and a note if it is not Unicode and its encoding had to be guessed."""
+def decode(data: bytes, source: str, options: Options) -> tuple[str, str, tuple[str, ...]]:
+    """The text, its encoding, and a note if that is not Unicode and had to be guessed."""
     advice, notes = f"save it as UTF-8{options.or_flag('--encoding')}.", []
     # Unicode needs no guess, and charset_normalizer takes some valid UTF-8 for cp1252.
-    encoding = options.encoding or json.detect_encoding(data)
+    encoding = json.detect_encoding(data)
+    if options.encoding and not _is_plainly_unicode(data, encoding):
+        encoding = options.encoding
     try:
         text = data.decode(encoding)
     except LookupError:
@@ -33,10 +35,17 @@ def decode(data: bytes, source: str, options: Options) -> tuple[str, tuple[str, 
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             cause = f"this is not {encoding} text, or not text at all"
             raise InputError(f"{source}, line {line}: {cause}. If it is text, {advice}") from None
-        text, cause = str(guess), f"it is not UTF-8, and was read as {guess.encoding}"
+        text, encoding = str(guess), guess.encoding
+        cause = f"it is not UTF-8, and was read as {encoding}"
         notes.append(f"{source}: {cause}. If letters look wrong, {advice}")
     if "\0" in text and text.count("\0") > 2 + len(text) // 1000:
         raise InputError(
             f"{source} is not text, nor an Excel, Parquet or .npy file. Save it as CSV."
         )
-    return text.removeprefix("\ufeff").removesuffix("\x1a").replace("\0", ""), tuple(notes)
+    text = text.removeprefix("\ufeff").removesuffix("\x1a").replace("\0", "")
+    return text, encoding, tuple(notes)
+
+
+def _is_plainly_unicode(data: bytes, encoding: str) -> bool:
+    """One encoding is named for all files and batches, of which some may have been saved anew."""
+    return not data.isascii() and "\ufffd" not in data.decode(encoding, "replace")

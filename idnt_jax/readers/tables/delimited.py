@@ -1,19 +1,17 @@
-"""CSV and its relatives: csv.Sniffer finds the separator, and every cell is read as text."""
+"""CSV and its relatives. Arrow parses them, and every cell is read as text."""
 
 from __future__ import annotations
 
-import csv
-import io
 import re
+from collections import defaultdict
 from dataclasses import replace
-from itertools import islice
 from statistics import mode
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
+from pyarrow import csv
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
@@ -24,184 +22,140 @@ from idnt_jax.readers.tables.columns import TEXT
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.wording import shown
 
-# The comma is last and loses ties, as it also turns up inside numbers and sentences.
-_SEPARATORS = "\t;|,"
-_SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_QUOTED_CELL = re.compile(r'(?<!\w)"(?:[^"]++|"")*+"(?!\w)')
-_ROW = re.compile(rf'((?:[^"\r\n]+|{_QUOTED_CELL.pattern}|")*)(?:\r\n?|\n|$)')
+#: The later ones lose ties, as they also turn up inside numbers and sentences.
+_SEPARATORS = "\t;|, "
+SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_QUOTED = r'"(?:[^"]|"")*"'
 
 
 def read_delimited(text: str, source: str, options: Options) -> Table:
-    separator = _given_separator(options)
+    separator = options.separator and SPELLED_OUT.get(options.separator.lower(), options.separator)
+    if separator is not None and not re.fullmatch(r"[\t -!#-~\x01-\x08\x1c-\x1f]", separator):
+        raise InputError(
+            f"--separator takes one character, 'tab' or 'space', not {shown(separator)}."
+        )
     if hint := re.match(r'"?sep=([ -~\t])"?[,;\t]*(?=[\r\n])', text, re.IGNORECASE):
         # Excel's hint. Its line end stays, so that rows keep their numbers.
         separator, text = separator or hint[1], text[hint.end() :]
     if not text or text.isspace():
         raise InputError(f"{source} is empty.")
-    top = [row[1] for row in islice(_ROW.finditer(text), 3 * header.SAMPLE_ROWS)]
-    separator = separator or _sniff(
-        [row for row in top if row.strip()][: header.SAMPLE_ROWS] or [""]
+    top = re.match(r"\s*(?:[^\r\n]*[\r\n]*){0,60}", text)[0]  # type: ignore[index]
+    separator = separator or max(_SEPARATORS, key=lambda own: _promise(top, own))
+    text, top = (_unpadded(own, top, separator) for own in (text, top))
+    quoting = _has_quoting(text, separator, source)
+    usual = mode(_widths(top, separator, quoting) or [1])
+    columns, widths = _cells(text.encode(errors="replace"), separator, quoting, usual, source)
+    table = _as_table(columns, widths, source, options)
+    return replace(table, dialect=table.dialect._replace(separator=separator))
+
+
+def _parse(
+    data: bytes, separator: str, quoting: bool, width: int
+) -> tuple[pa.Table, list[csv.InvalidRow]]:
+    """The rows that have `width` cells or are empty, and the others."""
+    names, others = list(map(str, range(width))), list[csv.InvalidRow]()
+    table = csv.read_csv(
+        pa.BufferReader(data),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24 + 2**12 * width),
+        csv.ParseOptions(
+            delimiter=separator,
+            quote_char='"' if quoting else False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: others.append(row) or "skip",  # type: ignore[func-returns-value]
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
     )
-    has_quoting, padded = _quoting(text, separator, source)
-    top = [_QUOTED_CELL.sub("x", row) for row in top] if has_quoting else top
-    # pandas has to be told the width, as a title is narrower than the table under it.
-    widths = [len(row.split(separator.strip(" ") or None)) for row in top]
-    data = text.encode(errors="replace")
-    n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-    limits.check_table_size(n_lines, max(widths), source)
-    padded = padded or _is_padded(top, separator)
-    cells = None if padded else _read_regular(data, separator, max(widths), has_quoting)
-    if cells is None:
-        cells = _read_ragged(data, separator, max(widths), has_quoting, padded, source, options)
-    return replace(_as_table(cells, widths, source, options), separator=separator)
+    return table, others
 
 
-def _is_padded(top: list[str], separator: str) -> bool:
-    """Whether a space after a separator is the file's layout, rather than a part of the cell."""
-    rows = [row for row in top if row.strip()][: header.SAMPLE_ROWS] or [""]
-    heading = rows[_likely_header(rows)]
-    return separator == " " or heading.count(f"{separator} ") > heading.count(separator) / 2
+def _widths(top: str, separator: str, quoting: bool = True) -> list[int]:
+    """Of the first rows that are not empty."""
+    single, others = _parse(top.encode(errors="replace"), separator, quoting, 1)
+    n_single = sum(bool(cell.strip()) for cell in single[0].to_pylist())
+    return [row.actual_columns for row in others] + [1] * n_single
 
 
-def _read_regular(
-    data: bytes, separator: str, width: int, has_quoting: bool
-) -> pd.DataFrame | None:
-    """By Arrow, which is several times as fast as pandas but needs rows of equal length."""
-    names = list(map(str, range(width)))
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=max(2**21, 2**12 * width)
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=separator,
-                quote_char='"' if has_quoting else False,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return pd.DataFrame(
-        {n: pd.array(c, TEXT) for n, c in enumerate(table.columns)},
-        copy=False,
-    )
+def _promise(top: str, separator: str) -> tuple[bool, float, int]:
+    """Whether a separator brings out familiar headings, and how regular it makes the rows."""
+    if separator not in top:
+        return False, 0.01 * (separator == ","), 0
+    lines, widths = top.splitlines(), _widths(_unpadded(top, top, separator), separator)
+    cells = [line[:1000].split(separator) for line in lines if line.strip()]
+    known = max(map(count_known, cells[: 1 if separator == " " else 20]))
+    if separator == " " and known < 2 and not all(map(header.is_number, cells[-1][1:] or [""])):
+        return False, 0, 0
+    regular = widths.count(mode(widths)) / len(widths) * (mode(widths) > 1)
+    return known > 1 and regular > 0 and separator != " ", round(regular, 1), known
 
 
-def _read_ragged(
-    data: bytes,
-    separator: str,
-    width: int,
-    has_quoting: bool,
-    padded: bool,
-    source: str,
-    options: Options,
-) -> pd.DataFrame:
-    try:
-        return pd.read_csv(
-            io.BytesIO(data),
-            sep=r"\s+" if separator == " " else separator,
-            names=range(width),
-            dtype=pd.ArrowDtype(pa.string()),  # Three times as fast as "str".
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=padded,
-            quoting=csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE,
-        ).astype(TEXT)
-    except pd.errors.ParserError as error:
-        if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
-            width, row, n_cells = map(int, found.groups())
-            raise _too_long(source, row, n_cells, width, options) from None
-        raise InputError(f"{source} cannot be read as a table: {error}") from None
+def _unpadded(text: str, top: str, separator: str) -> str:
+    """Without the spaces after separators, if they are the file's layout and no cell's own."""
+    bare = re.sub(r'"[^"]*"', "x", top)
+    if separator != " " and bare.count(f"{separator} ") <= 0.75 * bare.count(separator):
+        return text
+    pattern = rf"(?m)({_QUOTED})|^ +| +(\r|$)|(\x{ord(separator):02x}) +"
+    return _replaced(text, pattern, r"\1\2\3")
 
 
-def _given_separator(options: Options) -> str | None:
-    if options.separator is None:
-        return None
-    separator = _SPELLED_OUT.get(options.separator.lower(), options.separator)
-    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
-        raise InputError(
-            f"--separator takes one character, 'tab' or 'space', not {shown(separator)}."
-        )
-    return separator
+def _replaced(text: str, pattern: str, replacement: str) -> str:
+    """Arrow's regular expressions are much faster than Python's."""
+    return str(pc.replace_substring_regex(pa.scalar(text, pa.large_string()), pattern, replacement))
 
 
-def _sniff(rows: list[str]) -> str:
-    # Sniffer gives up on titles and on rows of unequal length. So its sample starts at the header,
-    # and shows only which of the header's separators each row has.
-    bare = [_QUOTED_CELL.sub("", row) for row in rows[_likely_header(rows) :]]
-    marks = ["".join(s for s in _SEPARATORS if s in bare[0] and s in row) for row in bare]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    try:
-        return sniffer.sniff("\n".join(marks), _SEPARATORS).delimiter
-    except csv.Error:  # One column, or spaces, which Sniffer would also find in one of sentences.
-        last = rows[-1].split()[1:]
-        numbers = bool(last) and all(map(header.is_number, last))
-        regular = len({len(row.split()) for row in rows[1:]}) == 1
-        return " " if count_known(rows[0].split()) > 1 or (numbers and regular) else ","
-
-
-def _likely_header(rows: list[str]) -> int:
-    """The row with the most familiar headings, or else the first that is as wide as the middle."""
-    middle = _QUOTED_CELL.sub("", rows[len(rows) // 2])
-
-    def promise(row: str) -> tuple[int, bool]:
-        bare = _QUOTED_CELL.sub("", row)
-        as_wide = any(bare.count(s) == middle.count(s) > 0 for s in _SEPARATORS)
-        return count_known(re.split(f"[{_SEPARATORS}]", row[:200])), as_wide
-
-    return rows.index(max(rows, key=promise))
-
-
-def _quoting(text: str, separator: str, source: str) -> tuple[bool, bool]:
-    """Whether quotes enclose cells, and whether spaces stand before any that opens one.
-
-    pandas would let a stray quote make one cell of the lines that follow it.
-    """
+def _has_quoting(text: str, separator: str, source: str) -> bool:
+    """A parser would let a stray quote make one cell of the lines that follow it."""
     if '"' not in text:
-        return True, False
+        return True
     end = rf"\x{ord(separator):02x}\r\n"
-    quoted, bare = r'"(?:[^"]|"")*" *', rf' *(?:[^" {end}][^{end}]*)?'
+    cell = rf'{_QUOTED} *|(?:[^"{end}][^{end}]*)?'
     if separator != "\t":  # Many programs write tabs without any quoting, so there a doubt counts.
-        quoted += rf'|"(?:[^"\r\n]|"")*"[^"{end}][^{end}]*'
-
-    def after_sound_cells(cells: str, padding: str) -> str:
-        """Arrow's regular expressions are much faster than Python's."""
-        sound = rf"^(?:(?:{padding}(?:{quoted})|{bare})[{end}])*"
-        return str(pc.replace_substring_regex(pa.scalar(cells, pa.large_string()), sound, ""))
-
-    if not (rest := after_sound_cells(text + "\n", "")):
-        return True, False
-    if not (rest := after_sound_cells(rest, " *")) or separator == "\t":
-        return not rest, not rest
+        cell += rf'|"(?:[^"\r\n]|"")*"[^"{end}][^{end}]*'
+    if not (rest := _replaced(text + "\n", rf"^(?:(?:{cell})[{end}])*", "")) or separator == "\t":
+        return not rest
     line = len(re.findall(r"\r\n?|\n", text[: len(text) + 1 - len(rest)])) + 1
     advice = 'A quote inside a quoted cell is written twice ("").'
     raise InputError(f"{source}, line {line}: a quote opens and is not closed. {advice}")
 
 
-def _as_table(cells: pd.DataFrame, widths: list[int], source: str, options: Options) -> Table:
+def _cells(
+    data: bytes, separator: str, quoting: bool, usual: int, source: str
+) -> tuple[list[pd.Series], np.ndarray]:
+    """The columns, and each row's own width. Arrow takes rows of one width at a time."""
+    limits.check_table_size(0, usual, source)
+    try:
+        table, others = _parse(data, separator, quoting, usual)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{source} cannot be read as a table: {error}") from None
+    widths, texts = np.full(len(table) + len(others), usual, np.int32), defaultdict(list)
+    for row in others:
+        widths[row.number - 1] = row.actual_columns
+        texts[row.actual_columns].append(row.text)
+    limits.check_table_size(len(widths), int(widths.max()), source)
+    if others:
+        parts = {
+            w: _parse("\n".join(t).encode(), separator, quoting, w)[0] for w, t in texts.items()
+        }
+        parts[usual] = table
+        table = pa.concat_tables([parts[w] for w in sorted(parts)], promote_options="default")
+        table = table.take(np.argsort(np.argsort(widths, kind="stable")))
+    return [pd.Series(pd.array(own.fill_null(""), TEXT)) for own in table.columns], widths
+
+
+def _as_table(columns: list[pd.Series], widths: np.ndarray, source: str, options: Options) -> Table:
     """Cells beyond the header's end mean that a separator has split a value in two."""
-    start = header.find_start(cells)
-    width = widths[min(start, len(widths) - 1)]
-    if cells.shape[1] == width + 1 and header.has_row_names(cells[start:]):
-        cells.iloc[start] = cells.iloc[start].shift(fill_value="")
+    start = header.find_start(columns, options)
+    width = int(widths[start])
+    if len(columns) == width + 1 and header.has_row_names([own[start:] for own in columns]):
+        for own, cell in zip(columns, ["", *(own[start] for own in columns)], strict=False):
+            own[start] = cell
         width += 1
-    table = header.build_table(source, cells, start, options)
-    width = width if table.has_header else max(width, mode(widths))
-    spilled = cells.iloc[:, width:][start:]
-    if len(spilled := spilled[~header.blank_rows(spilled)]):
-        n_cells = width + len(header.filled(spilled.iloc[0].tolist()))
-        raise _too_long(source, spilled.index[0] + 1, n_cells, width, options)
+    table = header.build_table(source, columns, start, options)
+    width = width if table.has_header else max(width, mode(widths[:100].tolist()))
+    if columns[width:] and (spilled := ~header.blank_rows(columns[width:])[start:]).any():
+        row = start + int(spilled.argmax())
+        raise InputError(
+            f"{source}, row {row + 1} has {widths[row]} cells, but the table has {width} columns. "
+            f"Put quotes around a cell that contains the separator{options.or_flag('--separator')}."
+        )
     return table
-
-
-def _too_long(source: str, row: int, n_cells: int, width: int, options: Options) -> InputError:
-    return InputError(
-        f"{source}, row {row} has {n_cells} cells, but the table has {width} columns. "
-        f"Put quotes around a cell that contains the separator{options.or_flag('--separator')}."
-    )

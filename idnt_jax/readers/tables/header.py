@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, time
 from statistics import median_low
 
 import numpy as np
@@ -23,9 +24,9 @@ from idnt_jax.readers.names import (
     pattern_of,
 )
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.columns import TEXT, is_blank, trimmed
+from idnt_jax.readers.tables.columns import as_text, concatenate, is_blank, trimmed
 from idnt_jax.readers.tables.spreadsheet import unescape
-from idnt_jax.readers.tables.table import Table
+from idnt_jax.readers.tables.table import Dialect, Table, origins_of
 from idnt_jax.wording import counted, shown
 
 #: How many rows at the top of a file decide how it is read.
@@ -42,9 +43,9 @@ def filled(row: Row) -> list[str]:
     return [cell.strip() for cell in row if cell.strip()]
 
 
-def blank_rows(cells: pd.DataFrame) -> np.ndarray:
-    blank = np.ones(len(cells), bool)
-    for _, column in cells.items():
+def blank_rows(columns: Sequence[pd.Series]) -> np.ndarray:
+    blank = np.ones(len(columns[0]), bool)
+    for column in columns:
         # Comparing is faster than trimming, and rules out a cell that starts with visible ASCII.
         blank &= np.asarray((column < "!") | (column > "~"))
         if not blank.any() or not (blank := blank & is_blank(column)).any():
@@ -52,16 +53,18 @@ def blank_rows(cells: pd.DataFrame) -> np.ndarray:
     return blank
 
 
-def _top(cells: pd.DataFrame) -> list[Row]:
+def _top(columns: Sequence[pd.Series]) -> list[Row]:
     """The first rows, reaching as far beyond the empty ones as is needed to judge the rest."""
-    columns = [pa.array(column.array)[: 3 * SAMPLE_ROWS].to_pylist() for _, column in cells.items()]
-    rows: list[Row] = list(map(list, zip(*columns, strict=True)))
+    cells = [pa.array(column.array)[: 3 * SAMPLE_ROWS].to_pylist() for column in columns]
+    rows: list[Row] = list(map(list, zip(*cells, strict=True)))
     return rows[: next((p for p, row in enumerate(rows) if filled(row)), 0) + SAMPLE_ROWS]
 
 
-def find_start(cells: pd.DataFrame) -> int:
+def find_start(columns: Sequence[pd.Series], options: Options) -> int:
     """The place of the table's first row, below any title, export details or group headings."""
-    sample = _top(cells)
+    if options.header_row:
+        return min(options.header_row, len(columns[0])) - 1
+    sample = _top(columns)
     counts = [len(filled(row)) for row in sample]
     used = [place for place, count in enumerate(counts) if count]
     if not used:
@@ -87,13 +90,15 @@ def find_start(cells: pd.DataFrame) -> int:
 
 def is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
     """Whether a table's first row names the columns, rather than being data."""
+    if options.header_row is not None:
+        return options.header_row > 0
     cells = [cell.strip() for cell in row]
     below = [other for other in below if any(map(str.strip, other))]
     given = {options.item, options.annotator, options.label}
     if not below or any(c in given and not c.isdecimal() for c in cells):
         return True
     # Qualtrics repeats some of its headings in the next row.
-    if count_known(cells[:1]) or _is_qualtrics(cells):
+    if count_known(cells[:1]) or "responseid" in map(name_key, cells):
         return True
     recurs = any(
         cell and place < len(other) and other[place].strip() == cell
@@ -114,17 +119,14 @@ def is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
     if "0" in first and first == next_first:
         return False
     if all(map(str.isdecimal, cells[1:])) and len(set(cells)) == len(cells) > 2:
-        return True  # Annotators known by number.
+        numbers = list(map(int, cells[1:]))  # Annotators may be known by number.
+        return not recurs or (numbers == sorted(numbers) and cells[0] not in (r[0] for r in below))
     return not recurs and not (len(cells) > 1 and all(map(is_number, cells[1:])))
 
 
-def _is_qualtrics(row: Row) -> bool:
-    return len({"startdate", "enddate", "responseid"}.intersection(map(name_key, row))) > 1
-
-
-def has_row_names(cells: pd.DataFrame) -> bool:
+def has_row_names(columns: Sequence[pd.Series]) -> bool:
     """R's write.table gives no heading, not even an empty one, to its column of row names."""
-    header, *below = _top(cells)
+    header, *below = _top(columns)
     rows = [row for row in below if filled(row)]
     # Rows that a decimal comma has lengthened look much the same, but have their own item ids.
     numbered = all(row[0].isdecimal() for row in rows) and best_matches(header, ANNOTATOR)
@@ -138,73 +140,86 @@ def has_row_names(cells: pd.DataFrame) -> bool:
 
 def build_table(
     source: str,
-    cells: pd.DataFrame,
+    columns: Sequence[pd.Series],
     start: int,
     options: Options,
-    typed: pd.DataFrame | None = None,
+    typed: Sequence[pd.Series] | None = None,
 ) -> Table:
-    """The table that begins at `start` among all the `cells` of a sheet or a text file.
+    """The table that begins at `start` among all the `columns` of a sheet or a text file.
 
     `typed` holds a sheet's cells before they became text.
     """
-    above = cells[:start].to_numpy().tolist() if start else []
-    used = [c for _, c in cells[start:].items() if c.iloc[0].strip() or not is_blank(c).all()]
+    used = [p for p, c in enumerate(columns) if c[start].strip() or not is_blank(c[start:]).all()]
     if not used:
         raise InputError(f"{source} is empty.")
-    whole, cells = cells, pd.concat(map(unescape, used), axis=1)
+    cells = [unescape(columns[place][start:]) for place in used]
+    above = [[own[row] for own in columns] for row in range(start)]
     first, *below = _top(cells)
     named, second = filled(first), filled(below[0]) if below else []
-    if len(set(named)) < len(named) and len(set(second)) < len(second) and len(below) > 3:
+    repeats = len(set(named)) < len(named)
+    if repeats and len(set(second)) < len(second) and len(below) > 3 and not options.header_row:
         values = {cell.strip() for row in below[1:] for cell in row}
         if values.isdisjoint(second) and not any(map(is_number, second)):
-            # Group headings, in every cell.
-            return build_table(source, whole, start + 1, options, typed)
-    if above and len(set(named)) < len(named) and len(filled(above[-1])) > 1:
-        # Headings that repeat under group headings, such as a question above its annotators.
-        upper = pd.Series([above[-1][place].strip() or None for place in cells], dtype=object)
-        groups = upper.ffill().fillna("").tolist()
-        repeated = {name for name, count in Counter(first).items() if count > 1}
-        first = [
-            f"{g} {n}".strip() if n in repeated else n for g, n in zip(groups, first, strict=True)
-        ]
+            return build_table(source, columns, start + 1, options, typed)  # Group headings.
+    skip = int(has_header := is_header(first, below, options))
+    if repeats and above and len(filled(above[-1])) > 1:
+        first = _under_groups(first, [above[-1][place] for place in used])
         above = above[:-1]
-    frame = cells[1:].set_axis(list(first), axis=1).set_axis(cells.index[1:] + 1)
-    table = Table(source, frame, first_row=start + 2)
+    body = [own[skip:].reset_index(drop=True) for own in cells]
+    table = Table(
+        source,
+        list(first) if has_header else [str(place + 1) for place in range(len(used))],
+        body,
+        origins_of(np.arange(start + skip, len(columns[0]), dtype=np.int32) + 1),
+        dialect=Dialect(header_row=(start + 1) * skip),
+    )
     if titles := [filled(row) for row in above if filled(row)]:
-        table = table.noting(
-            f"left out {counted(len(titles), 'line')} above the table ({shown(titles[0][0])})."
-        )
-    if is_header(first, below, options):
-        if typed is not None:
-            originals = typed.loc[cells.index[1:], cells.columns].set_axis(table.names, axis=1)
-            table = replace(table, originals=originals.set_axis(frame.index), kind="typed")
-        return _without_blank_rows(_without_repeated_header(table))
-    return _without_blank_rows(header_as_row(table, start + 1))
-
-
-def header_as_row(table: Table, row: int) -> Table:
-    """The table of a file that turns out to have no header. Its columns go by number."""
-    numbers = [str(place + 1) for place in range(len(table.names))]
-    first = pd.DataFrame([table.names], [row], numbers, TEXT)
-    frame = pd.concat([first, table.frame.set_axis(numbers, axis=1)])
-    return replace(table, frame=frame, first_row=row, has_header=False, originals=None, kind="text")
-
-
-def _without_repeated_header(table: Table) -> Table:
-    """Files joined end to end leave their headers among the rows."""
-    if len(table.names) < 2 or all(map(is_number, filled(table.names))):
-        return table
-    repeats = np.ones(len(table), bool)
-    for name, column in zip(table.names, table.columns, strict=True):
-        repeats &= np.asarray(trimmed(column) == name)
-        if not repeats.any():
-            return table
-    note = f"left out {counted(repeats.sum(), 'repeat')} of the header."
-    return table.without_rows(repeats).noting(note)
-
-
-def _without_blank_rows(table: Table) -> Table:
-    blank = blank_rows(table.frame)
+        lines = counted(len(titles), "line")
+        table = table.noting(f"left out {lines} above the table ({shown(titles[0][0])}).")
+    blank, again = blank_rows(body), _repeats_of_header(table)
     if inside := int(np.trim_zeros(~blank, "b").size - (~blank).sum()):
         table = table.noting(f"left out {counted(inside, 'empty row')}.")
-    return table.without_rows(blank)
+    if again.any():
+        table = table.noting(f"left out {counted(again.sum(), 'repeat')} of the header.")
+    if typed is not None:
+        given = (typed[place][start + skip :].reset_index(drop=True) for place in used)
+        table = replace(table, columns=list(map(_with_types, body, given)), kind="typed")
+    return table.without_rows(blank | again)
+
+
+def _under_groups(headings: Row, groups: Row) -> Row:
+    """Headings that repeat under group headings, such as a question above its annotators."""
+    upper = pd.Series([name.strip() or None for name in groups], dtype=object).ffill().fillna("")
+    uses = Counter(headings)
+    return [f"{g} {n}".strip() if uses[n] > 1 else n for g, n in zip(upper, headings, strict=True)]
+
+
+def _repeats_of_header(table: Table) -> np.ndarray:
+    """Files joined end to end leave their headers among the rows."""
+    possible = len(table.names) > 1 and not all(map(is_number, filled(table.names)))
+    repeats = np.full(len(table), possible)
+    for name, column in zip(table.names, table.columns, strict=True):
+        if repeats.any():
+            repeats &= np.asarray(trimmed(column) == name)
+    return repeats
+
+
+def _with_types(texts: pd.Series, cells: pd.Series) -> pd.Series:
+    """Among numbers or dates an empty cell is no text, and dates have no time of day."""
+    given = [cell for cell in cells if cell != ""]
+    if any(isinstance(cell, str) for cell in given) or not given:
+        return cells.mask(cells.map(lambda cell: isinstance(cell, str)), texts)
+    days = all(isinstance(cell, datetime) and cell.time() == time() for cell in given)
+    return pd.Series([None if c == "" else c.date() if days else c for c in cells], dtype=object)
+
+
+def header_as_row(table: Table) -> Table:
+    """The table of a file that turns out to have no header. Its columns go by number."""
+    columns = [
+        concatenate([as_text([n]), c]) for n, c in zip(table.names, table.columns, strict=True)
+    ]
+    heads = [str(place + 1) for place in range(len(columns))]
+    origins = origins_of([table.dialect.header_row or 1, *table.rows])
+    return replace(
+        table, heads=heads, columns=columns, origins=origins, dialect=Dialect(header_row=0)
+    )

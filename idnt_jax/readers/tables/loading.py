@@ -19,12 +19,12 @@ from idnt_jax.readers.options import Options
 from idnt_jax.readers.tables import workbook
 from idnt_jax.readers.tables.decoding import decode
 from idnt_jax.readers.tables.delimited import read_delimited
-from idnt_jax.readers.tables.records import Records, as_table, looks_like_json, read_records
+from idnt_jax.readers.tables.nesting import spread
+from idnt_jax.readers.tables.records import looks_like_json, read_records
 from idnt_jax.readers.tables.table import Table, from_frame
-from idnt_jax.readers.tables.unpacking import read_files
-from idnt_jax.wording import examples
+from idnt_jax.readers.tables.unpacking import read_bytes
 
-Content = Table | Records | np.ndarray
+Content = Table | np.ndarray
 _NPY_MAGIC = b"\x93NUMPY"
 
 
@@ -38,28 +38,11 @@ def as_path(source: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(source))  # noqa: PTH111 (Path's own raises on "~$book.xlsx")
 
 
-def load_all(path: Path, options: Options) -> tuple[dict[str, Content], list[str]]:
-    """What a file holds, by name: one table, or a zip's files, or a workbook's like sheets."""
-    if _is_npy(path):
-        return {str(path): _read_npy(path, str(path))}, []
-    files, notes = read_files(path)
-    contents: dict[str, Content] = {}
-    for source, data in files.items():
-        if data.startswith(workbook.MAGIC):
-            contents |= {t.source: t for t in workbook.read_workbook(data, source, options)}
-        else:
-            contents[source] = _parse(data, source, options)
-    return contents, notes
-
-
-def _load_one(path: Path, options: Options) -> Content:
-    contents, _ = load_all(path, options)
-    if len(contents) > 1:
-        raise InputError(
-            f"{path} is an archive of {len(contents)} files ({examples(contents)}). "
-            "Unpack it, and give the file that you want read."
-        )
-    return next(iter(contents.values()))
+def load(data: bytes, source: str, options: Options) -> list[Content]:
+    """What a file holds: one table or array, or a workbook's like sheets."""
+    if data.startswith(workbook.MAGIC):
+        return list(workbook.read_workbook(data, source, options))
+    return [_parse(data, source, options)]
 
 
 def _parse(data: bytes, source: str, options: Options) -> Content:
@@ -69,29 +52,29 @@ def _parse(data: bytes, source: str, options: Options) -> Content:
         return _read_parquet(data, source)
     if re.match(rb"\x80[\x02-\x05]", data):
         raise InputError(f"{source} is a pickle, which can run code. Save it as CSV or Parquet.")
-    text, notes = decode(data, source, options)
+    text, encoding, notes = decode(data, source, options)
     if fence := re.match(r"```\w*", text):  # A table copied from a Markdown page.
         text = text[fence.end() :].rstrip().removesuffix("```")
     if re.match(r"\s*<(\?xml|!doctype|html)|%PDF", text, re.IGNORECASE):
         raise InputError(f"{source} is a page or a document, not a table. Export it as CSV.")
-    if looks_like_json(text):
-        return replace(read_records(text, source, options), notes=notes)
-    table = read_delimited(text, source, options)
-    return replace(table, notes=notes + table.notes)
+    table = (read_records if looks_like_json(text) else read_delimited)(text, source, options)
+    dialect = table.dialect._replace(encoding=encoding)
+    return replace(table, notes=notes + table.notes, dialect=dialect)
 
 
-def open_source(source: Any, options: Options) -> Table | np.ndarray | None:
+def open_source(source: Any, options: Options) -> Content | None:
     """A file's or a data frame's table, a .npy file's array, or None for any other object."""
-    if isinstance(source, Table):
-        return source
-    if is_path(source):
-        loaded = _load_one(as_path(source), options)
-        table = as_table(loaded) if isinstance(loaded, Records) else loaded
+    if not is_path(source):
+        name = f"the {options.content} table"
+        content: Any = source if isinstance(source, Table) else table_in_memory(source, name)
+    elif _is_npy(path := as_path(source)):
+        return _read_npy(path, str(path))
     else:
-        table = table_in_memory(source, f"the {options.content} table")  # type: ignore[assignment]
-    if isinstance(table, Table):
-        require_rows(table)
-    return table
+        (content,) = load(read_bytes(path), str(path), options)
+    if isinstance(content, Table) and content is not source:
+        require_rows(content := spread(content))
+        return replace(content, columns=[column.infer_objects() for column in content.columns])
+    return content  # type: ignore[no-any-return]
 
 
 def table_in_memory(source: Any, name: str) -> Table | None:

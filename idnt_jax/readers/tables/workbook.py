@@ -8,22 +8,21 @@ import zipfile
 import zlib
 from collections import Counter
 from dataclasses import replace
-from datetime import datetime, time
-from typing import Any
 
 import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
 from idnt_jax.readers.names import ANNOTATOR, best_matches, count_known, name_key
-from idnt_jax.readers.options import FILE, Options
+from idnt_jax.readers.options import Options, Undecided
 from idnt_jax.readers.tables.columns import TEXT, value_text
 from idnt_jax.readers.tables.header import blank_rows, build_table, find_start
-from idnt_jax.readers.tables.table import Table
+from idnt_jax.readers.tables.table import FILE, Table
 from idnt_jax.wording import examples, shown
 
 #: Stands between a workbook and a sheet in the name of a source.
 SHEET = ", sheet "
+ALL = "*"
 MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -39,11 +38,12 @@ def read_workbook(data: bytes, source: str, options: Options) -> list[Table]:
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"{source} cannot be read as a workbook: {error}.") from None
     tables = {}
-    for name, typed in sheets.items():
-        if not blank_rows(cells := typed.map(_cell_text).astype(TEXT)).all():
-            table = build_table(source, cells, find_start(cells), options, typed)
-            originals = None if table.originals is None else table.originals.apply(_as_entered)
-            tables[name] = replace(table, originals=originals)
+    for name, frame in sheets.items():
+        typed = [cells for _, cells in frame.items()]
+        texts = [cells.map(value_text).astype(TEXT) for cells in typed]
+        if texts and not blank_rows(texts).all():
+            kept = typed if options.content == "annotations" else None
+            tables[name] = build_table(source, texts, find_start(texts, options), options, kept)
     if not tables:
         raise InputError(f"{source} is empty.")
     chosen = _choose(tables, source, options)
@@ -52,7 +52,7 @@ def read_workbook(data: bytes, source: str, options: Options) -> list[Table]:
         read = f"sheet{'s' * (len(chosen) > 1)} {examples(chosen)}"
         found[0] = found[0].noting(f"read the {read}, not {examples(others)}.")
     if len(chosen) == 1:
-        return found
+        return [replace(found[0], dialect=found[0].dialect._replace(sheet=chosen[0]))]
     return [replace(t, source=source + SHEET + name) for t, name in zip(found, chosen, strict=True)]
 
 
@@ -74,9 +74,10 @@ def _check_extents(data: bytes, source: str) -> None:
 
 
 def _candidates(names: list[str], source: str, options: Options) -> list[str]:
-    wanted = name_key(options.sheet or options.content)
-    named = [name for name in names if name_key(name) == wanted]
-    if options.sheet and not named:
+    given = options.sheet or options.content
+    wanted = set(map(name_key, [given] if given in names else given.split(",")))
+    named = [name for name in names if name_key(name) in wanted or given == ALL]
+    if options.sheet and len(named) < len(wanted):
         raise InputError(
             f"{source} has no sheet {shown(options.sheet)}. Its sheets are {examples(names, 12)}."
         )
@@ -92,23 +93,6 @@ def _cells(book: pd.ExcelFile, sheet: str) -> pd.DataFrame:
     return cells
 
 
-def _cell_text(value: Any) -> str:
-    """pandas gives every date a time of day."""
-    return (
-        str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else value_text(value)
-    )
-
-
-def _as_entered(cells: pd.Series) -> pd.Series:
-    """Among numbers or dates an empty cell is no text, and dates have no time of day."""
-    given = [cell for cell in cells.to_numpy() if cell != ""]
-    if not given or any(isinstance(cell, str) for cell in given):
-        return cells
-    days = all(isinstance(cell, datetime) and cell.time() == time() for cell in given)
-    values = [None if cell == "" else cell.date() if days else cell for cell in cells]
-    return pd.Series(values, cells.index, object)
-
-
 def _choose(tables: dict[str, Table], source: str, options: Options) -> list[str]:
     """Sheets of notes give way to tables, and those to tables with familiar headings."""
 
@@ -117,17 +101,17 @@ def _choose(tables: dict[str, Table], source: str, options: Options) -> list[str
 
     best = max(map(promise, tables.values()))
     names = [name for name, table in tables.items() if promise(table) == best]
+    if options.sheet or len(names) == 1:
+        return names if options.sheet in (None, ALL) else list(tables)
+    cause = f"{source} has tables on several sheets ({examples(names, 12)})."
+    if options.content != "annotations":
+        raise InputError(f"{cause} Call the one to read {shown(options.content)}.")
     headings = Counter(frozenset(tables[name].keys) for name in names).most_common(2)
-    alike = [name for name in names if frozenset(tables[name].keys) == headings[0][0]]
+    alike = [name for name in names if headings[0][0] <= set(tables[name].keys)]
     # Sheets that name their annotators may be batches, rounds or drafts. Only the user knows.
     nameless = not best_matches(tables[alike[0]].names, ANNOTATOR[:2])
     one_kind = len(alike) > 1 and all(count == 1 for _, count in headings[1:])
-    asked = FILE in (options.annotator, options.question)
-    if options.content == "annotations" and (asked or (one_kind and nameless)):
+    if FILE in (options.item, options.annotator, options.question) or (one_kind and nameless):
         return alike
-    if len(names) > 1:
-        raise InputError(
-            f"{source} has tables on several sheets ({examples(names, 12)}). "
-            f"Call the one to read {shown(options.content)}{options.or_flag('--sheet')}."
-        )
-    return names
+    offers = {f"the sheet is {shown(name)}": {"sheet": name} for name in names}
+    raise Undecided(cause, {"all of them count": {"sheet": ALL}} | offers)

@@ -12,8 +12,8 @@ import pandas as pd
 
 from idnt_jax.crowd import MISSING, TAKEN_BACK, WITHDRAWN, Crowd
 from idnt_jax.methods.keys import keys_of
+from idnt_jax.readers.items.new_classes import with_classes
 from idnt_jax.readers.labels import match_classes
-from idnt_jax.readers.new_classes import with_classes
 from idnt_jax.run.settled.likeness import in_classes, marks_of, same_items
 from idnt_jax.wording import counted
 

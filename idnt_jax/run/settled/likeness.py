@@ -14,7 +14,7 @@ import pandas as pd
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.methods.keys import keys_of
-from idnt_jax.readers.fields import item_texts
+from idnt_jax.readers.items.fields import item_texts
 from idnt_jax.readers.labels import label_key
 
 #: The givers of the export's own text and of one that was joined to it.

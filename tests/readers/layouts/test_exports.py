@@ -158,4 +158,4 @@ def test_notes_count_several_answers_in_the_plural(save):
     asked = [
         {"text": "t", "label": label, "answer": "accept", "_session_id": "w"} for label in "ABC"
     ]
-    assert "2 answers to another question." in read_annotations(save(asked), label="A").notes[0]
+    assert "2 rows with 'B', 'C'." in read_annotations(save(asked), label="A").notes[0]

@@ -43,7 +43,7 @@ def test_an_answer_without_a_number_is_about_the_whole_hit():
     )
     crowds = read_questions(table)
     assert sizes(crowds) == {"noise": 20, "better": 10}
-    assert "'comment', 'age'" in crowds["noise"].notes[0]
+    assert "'comment', 'age'" in " ".join(crowds["noise"].notes)
     assert sizes(read_questions(table, item="clip")) == sizes(crowds)
     assert [read_annotations(table, label=name).n_items for name in crowds] == [20, 10]
 

@@ -209,11 +209,13 @@ def test_lists_of_unequal_length_name_the_row(save):
         read_annotations(save(f"id;votes;raters\n{rows}z;y,y,y;a,b\n"))
 
 
-def test_json_may_have_comments_and_begin_with_unlabelled_items(save):
+def test_json_may_begin_with_unlabelled_items(save):
     items = [{"id": n, "work": []} for n in range(150)]
     items.append({"id": "http://a//b", "work": [{"rater": "u", "label": "x"}]})
     text = "// exported\n" + json.dumps(items, indent=1).replace("[\n", "[ // items\n", 1)
-    assert triples(read_annotations(save(text))) == [("http://a//b", "u", "x")]
+    assert triples(read_annotations(save(items))) == [("http://a//b", "u", "x")]
+    with pytest.raises(InputError, match=r"line 1.*not valid JSON"):
+        read_annotations(save(text))
 
 
 def zipped(members):

@@ -190,7 +190,7 @@ def test_quotes_in_unquoted_tab_separated_text_swallow_nothing(save):
         ("<!DOCTYPE html><p>Please log in", "not a table"),
         ('{"item": 1}\n{"item": 2,\n', "line 2.*not valid JSON"),
         ('{"item": 1}\n[1]\n', "row 2: expected a JSON object"),
-        ("[" * 100_000, "100,000 levels of JSON nesting"),
+        ("[" * 100_000, "nests too deep"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )

@@ -1,0 +1,62 @@
+"""Each layout and each tool proposes Readings of a table, and choice.py takes one.
+
+A flag fixes a field of every proposal. review.py then looks at the answers that the Reading gives.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from idnt_jax.readers.applying import headings_of, unfolded
+from idnt_jax.readers.choice import Proposal, choose
+from idnt_jax.readers.options import Options
+from idnt_jax.readers.proposals import exports, lists, long, pairs, series, survey, wide
+from idnt_jax.readers.proposals.view import View
+from idnt_jax.readers.reading import Reading
+from idnt_jax.readers.tables.nesting import nests
+from idnt_jax.readers.tables.table import NoColumnError, Table
+from idnt_jax.readers.tools import tool_of
+
+_MOST_VIEWS = 30
+
+
+def propose(table: Table, options: Options, among_files: bool) -> Reading:
+    format = tool_of(table, options.format) or "long"
+    tables = unfolded(table, format)
+    start = Reading(format, headings_of(table, format), **table.dialect._asdict())
+    if format != "long":
+        return exports.propose([View(own, start, options, among_files) for own in tables])
+    proposals: list[Proposal] = []
+    errors: list[NoColumnError] = []
+    for view in islice(_views(table, View(tables[0], start, options, among_files)), _MOST_VIEWS):
+        with suppress(NoColumnError):
+            if options.format in (None, *long.FORMATS) and (preferences := pairs.propose(view)):
+                return choose(preferences, view.table)
+        for layout in (long, series, lists, wide, survey):
+            if options.format in (None, *layout.FORMATS):
+                try:
+                    proposals += layout.propose(view)
+                except NoColumnError as error:
+                    errors.append(error)
+            if len(view.table.heads) == 3 and proposals and proposals[0].literal:
+                return proposals[0].reading()  # No column is left for another reading.
+    if errors and not proposals:
+        raise min(reversed(errors), key=lambda error: error.flag != "--label")
+    return choose(proposals, tables[0])
+
+
+def _views(table: Table, first: View) -> Iterator[View]:
+    """The table as it is, and with each path into its JSON opened, the shortest first."""
+    queue = [first]
+    while queue:
+        yield (view := queue.pop(0))
+        opened = view.start.opened
+        for column in view.free[:200]:
+            is_inner = column.startswith(f"{opened[-1]}.") if opened else True
+            if is_inner and nests(view.table[column]):
+                start = replace(view.start, opened=(*opened, column))
+                (inner,) = unfolded(table, "long", start.opened)
+                queue += [view.of(inner, start)] if len(inner) else []
