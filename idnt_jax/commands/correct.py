@@ -82,7 +82,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _correct(args: argparse.Namespace, typed: Sequence[str]) -> None:
     """`typed` has the files of gold labels and decisions as the user named them."""
-    crowds = read_from_flags(args)
+    crowds = read_from_flags(args, _earlier_reading(args))
 
     from idnt_jax.run.api import fit, load
     from idnt_jax.run.question_folders import (
@@ -151,6 +151,16 @@ def _correct(args: argparse.Namespace, typed: Sequence[str]) -> None:
             discard()
         print(result)
         print(f"Open {out / 'report.html'}; the labels are beside it in labels.csv.")
+
+
+def _earlier_reading(args: argparse.Namespace) -> str | None:
+    """How the saved model's annotations were read, or else those of the run to be replaced."""
+    from idnt_jax.run.own_files import READING
+    from idnt_jax.storage.locations import locate
+
+    runs = [locate(run) for run in (args.model, args.overwrite and args.out) if run]
+    folders = (own.parent if (own / "model.json").exists() else own for own in runs)
+    return next(((own / READING).read_text() for own in folders if (own / READING).exists()), None)
 
 
 def _model_for(question: str | None, model: str) -> Any:

@@ -5,6 +5,9 @@ from __future__ import annotations
 import argparse
 import math
 import sys
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
 
     from idnt_jax.crowd import Crowd
 
-_CLASSES_SHOWN = 20
+_CLASSES_SHOWN, _COLUMNS_SHOWN, _ROWS_SHOWN = 20, 12, 4
 _BAR_WIDTH = 24
 
 
@@ -31,7 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also save what was read as a CSV file with the columns item, annotator, label, "
         "and question if there are several",
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
+    parser.add_argument(
+        "--save-reading", type=Path, metavar="FILE", help="save how it was read, for --reading"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace these files")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -41,10 +47,15 @@ def run(args: argparse.Namespace) -> None:
     crowds = read_from_flags(args)
     orders = orders_by_question(crowds, args.ordered)
     crowds = {question: with_order(crowd, orders[question]) for question, crowd in crowds.items()}
+    first = next(iter(crowds.values()))
     if out is not None:
-        _write_long_table(crowds, out, args.overwrite)
+        _save(out, partial(_write_long_table, crowds), first, args.overwrite)
+    if args.save_reading is not None:
+        data = str(first.reading).encode(errors="backslashreplace")
+        _save(args.save_reading, lambda path: path.write_bytes(data), first, args.overwrite)
     text = describe(*crowds.values()) if len(crowds) == 1 else describe_questions(crowds)
-    text += "" if out is None else f"\n\nWrote {out}"
+    text += f"\n\n{describe_reading(first)}"
+    text += "".join(f"\n\nWrote {path}" for path in (out, args.save_reading) if path)
     encoding = sys.stdout.encoding or "utf-8"  # A pipe on Windows cannot carry every label.
     print(text.encode(encoding, "backslashreplace").decode(encoding))
 
@@ -103,6 +114,33 @@ def describe_questions(crowds: dict[str, Crowd]) -> str:
     return "\n".join(lines)
 
 
+def describe_reading(crowd: Crowd) -> str:
+    """Each table's columns by their role, and the first answers as they were read."""
+    from idnt_jax.readers.reading import from_json
+
+    lines = []
+    for reading in from_json(str(crowd.reading), "The reading"):
+        by_role = defaultdict(list)
+        for column, role in reading.roles().items():
+            by_role[role].append(_printable(column))
+        lines += [f"Read as {reading.format}"]
+        for role, columns in sorted(
+            by_role.items(), key=lambda own: own[0].startswith(("left o", "o"))
+        ):
+            more = f", and {len(columns) - _COLUMNS_SHOWN:,} more" * (len(columns) > _COLUMNS_SHOWN)
+            lines.append(f"  {role:<10}  {', '.join(columns[:_COLUMNS_SHOWN])}{more}")
+    lines.append("\nFirst rows as read (item, annotator, label)")
+    names, codes = (
+        (crowd.items, crowd.annotators, crowd.classes),
+        (crowd.item, crowd.annotator, crowd.label),
+    )
+    for row in zip(
+        *(own[code[:_ROWS_SHOWN]] for own, code in zip(names, codes, strict=True)), strict=True
+    ):
+        lines.append("  " + "  ".join(map(_printable, row)))
+    return "\n".join(lines)
+
+
 def _printable(name: object, width: int = 32) -> str:
     """A user's text on one line, without characters that a terminal would obey."""
     text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(name)[: width + 1])
@@ -157,12 +195,10 @@ def _class_lines(crowd: Crowd) -> list[str]:
     return lines
 
 
-def _write_long_table(crowds: dict[str, Crowd], path: Path, overwrite: bool) -> None:
+def _write_long_table(crowds: dict[str, Crowd], path: Path) -> None:
     import pandas as pd
 
     from idnt_jax.readers.tables.spreadsheet import write_csv
-    from idnt_jax.run.own_files import check_replaceable
-    from idnt_jax.storage.folders import whole_file
 
     frames = [
         pd.DataFrame(
@@ -175,11 +211,17 @@ def _write_long_table(crowds: dict[str, Crowd], path: Path, overwrite: bool) -> 
         )
         for question, crowd in crowds.items()
     ]
-    frame = pd.concat(frames)
+    write_csv(pd.concat(frames), path)
+
+
+def _save(path: Path, write: Callable[[Path], object], crowd: Crowd, overwrite: bool) -> None:
+    from idnt_jax.run.own_files import check_replaceable
+    from idnt_jax.storage.folders import whole_file
+
     if path.exists() and not (path.is_file() or path.is_dir()):  # a pipe or a device
-        write_csv(frame, path)
+        write(path)
         return
     with whole_file(path) as scratch:
-        write_csv(frame, scratch)
+        write(scratch)
         again = path.is_file() and path.read_bytes() == scratch.read_bytes()
-        check_replaceable(path, overwrite or again, next(iter(crowds.values())).sources)
+        check_replaceable(path, overwrite or again, crowd.sources)

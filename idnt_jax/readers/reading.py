@@ -10,6 +10,8 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers import FORMATS
+from idnt_jax.readers.options import Options
+from idnt_jax.readers.times import ORDERS
 from idnt_jax.wording import examples, shown
 
 ROLES = ("item", "annotator", "label", "question", "time")
@@ -118,8 +120,17 @@ def _checked(given: dict[str, Any], source: str) -> Reading:
             raise InputError(f"{source}: {shown(name)} cannot be {shown(json.dumps(value))}.")
     fields: dict[str, Any] = {n: tuple(v) if isinstance(v, list) else v for n, v in given.items()}
     reading = Reading(**fields)
-    if reading.format not in FORMATS:
-        raise InputError(f"{source}: the format is one of {', '.join(FORMATS)}.")
+    flags = get_type_hints(Options)
+    faults = {
+        "format": reading.format not in FORMATS,
+        "flags": not all(n in flags and _conforms(v, flags[n]) for n, v in reading.flags.items()),
+        "header_row": (reading.header_row or 0) < 0,
+        "stacked": not all(reading.stacked.values()),
+        "ticked": not all(reading.ticked.values()),
+        "dates": reading.dates not in (None, *ORDERS),
+    }
+    for name in filter(faults.get, faults):
+        raise InputError(f"{source}: {shown(name)} cannot be {shown(json.dumps(given[name]))}.")
     try:
         list(map(re.compile, reading.trim.values()))
     except re.error as error:

@@ -39,7 +39,7 @@ def keys_of(table: Table, series: Series) -> pd.Series:
     """The names of the stacked columns: integers, if a DataFrame has such headings."""
     keys = as_text(list(dict.fromkeys(chain(*series.values()))))
     numbered = table.has_integer_names(
-        table.places[c] for c in chain(*map(dict.values, series.values()))
+        table.places.get(c, 0) for c in chain(*map(dict.values, series.values()))
     )
     return keys.astype("Int64") if numbered and keys.str.fullmatch(r"-?\d+").all() else keys
 

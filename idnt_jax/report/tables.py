@@ -11,6 +11,7 @@ from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import Orders
 from idnt_jax.findings.policies import Policy
 from idnt_jax.findings.shares import Means
+from idnt_jax.methods.leaning import find_leaning
 from idnt_jax.report.blind import audit_texts
 
 
@@ -52,10 +53,10 @@ def probabilities_table(findings: Findings) -> pd.DataFrame:
 
 def annotators_table(findings: Findings) -> pd.DataFrame:
     """A row for every annotator, in the crowd's order."""
-    scores, copies_of = findings.annotator_scores, findings.copies_of
+    scores, copies_of, crowd = findings.annotator_scores, findings.copies_of, findings.crowd
     return pd.DataFrame(
         {
-            "annotator": findings.crowd.annotators,
+            "annotator": crowd.annotators,
             "n_annotations": scores.n_annotations,
             "accuracy": scores.accuracy,
             "accuracy_low": scores.low,
@@ -68,6 +69,7 @@ def annotators_table(findings: Findings) -> pd.DataFrame:
             ),
         }
         | ({} if scores.shift is None else {"shift": scores.shift})
+        | ({} if crowd.side is None else {"leaning": find_leaning(crowd).size})
     )
 
 

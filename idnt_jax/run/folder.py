@@ -16,7 +16,7 @@ from idnt_jax.errors import InputError
 from idnt_jax.report import facts, tables
 from idnt_jax.report import questions as overview
 from idnt_jax.run.model_files import find_model
-from idnt_jax.run.own_files import FORMS, REPORT, RESULTS, write_tables
+from idnt_jax.run.own_files import FORMS, READING, REPORT, RESULTS, write_tables
 from idnt_jax.run.question_folders import (
     check_free,
     check_kind,
@@ -102,6 +102,12 @@ def save_several(
                 draft.add(name, own.afresh() if fresh else own, fresh, True)
         saved = {q: draft.add(folders[q], solution, fresh) for q, solution in asked.items()}
         draft.add_overview(saved, skipped, folders)
+        _write_reading(draft.scratch, next(iter(saved.values())))
+
+
+def _write_reading(folder: Path, solution: Solution) -> None:
+    if reading := solution.findings.crowd.reading:
+        (folder / READING).write_text(reading, "utf-8", "backslashreplace")
 
 
 @contextmanager
@@ -116,16 +122,17 @@ class _Draft:
     """The run that will replace the one in `root`."""
 
     def __init__(self, root: epath.Path, scratch: Path, obsolete: set[str]) -> None:
-        self.root, self._scratch, self._obsolete = root, scratch, obsolete
+        self.root, self.scratch, self._obsolete = root, scratch, obsolete
 
     def add(self, name: str, solution: Solution, fresh: bool, is_resting: bool = False) -> Solution:
         """Write one question into the folder `name`. Returns it as it was written."""
-        folder, earlier, findings = self._scratch / name, self.root / name, solution.findings
+        folder, earlier, findings = self.scratch / name, self.root / name, solution.findings
         if not fresh and holds_model(earlier):
             held = read_ledger(earlier / "model")
             ledger, findings = keeping(held, solution.ledger, findings, earlier)
             solution = replace(solution, ledger=ledger, findings=findings)
         write_solution(folder / "model", solution)
+        _write_reading(folder, solution)
         kinds = [] if is_resting else [k for k in (*RESULTS, *FORMS) if tables.has(findings, k)]
         if not is_resting:
             from idnt_jax.report.page import render_page
@@ -144,6 +151,6 @@ class _Draft:
         summary = summary_of_all(
             asked, {q: a for q, a in skipped.items() if q not in asked}, folders
         )
-        (self._scratch / REPORT).write_text(overview.render(summary), "utf-8", "replace")
-        (self._scratch / SUMMARY).write_text(as_json(summary))
-        write_tables(self._scratch, {"labels": labels_of_all(asked)}, self.root, ())
+        (self.scratch / REPORT).write_text(overview.render(summary), "utf-8", "replace")
+        (self.scratch / SUMMARY).write_text(as_json(summary))
+        write_tables(self.scratch, {"labels": labels_of_all(asked)}, self.root, ())

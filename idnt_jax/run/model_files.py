@@ -244,6 +244,8 @@ def write_findings(folder: Path, findings: Findings, details: dict[str, Any]) ->
         "images": [str(path) for path in findings.images] if findings.images else None,
         "details": details,
         "by": crowd.by and crowd.by._asdict(),
+        "side": crowd.side,
+        "reading": crowd.reading,
         "aptitude": findings.aptitude and findings.aptitude._asdict(),
         "check": findings.check and findings.check._asdict(),
         "teams": findings.teams and findings.teams._asdict(),
@@ -255,6 +257,7 @@ def write_findings(folder: Path, findings: Findings, details: dict[str, Any]) ->
 def read_findings(folder: epath.Path) -> tuple[Findings, dict[str, Any]]:
     saved = read_archive(folder, "findings", owner="model")
     parts = saved["crowd"] | {name: _names(saved["crowd"][name]) for name in _CROWD_NAMES}
+    parts |= {name: saved.get(name) for name in ("side", "reading")}
     if by := saved.get("by"):
         parts["by"] = Grouping(**by | {"names": _names(by["names"])})
     teams = saved.get("teams")

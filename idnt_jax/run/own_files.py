@@ -23,7 +23,7 @@ from idnt_jax.run.question_folders import find_questions
 from idnt_jax.storage.folders import SUMMARY, as_json
 from idnt_jax.storage.locations import Location, local_copy, locate, transfer
 
-REPORT = "report.html"
+REPORT, READING = "report.html", "reading.json"
 #: The checksums of the tables as they were written, and of the inputs of every round.
 MANIFEST = "idnt-files.json"
 #: Programs read these by name, so a changed one is set aside and the name stays the run's.
@@ -74,7 +74,7 @@ def write_tables(
         written[name] = zlib.crc32((folder / f".{kind}").rename(folder / name).read_bytes())
     seen = {sign for path in inputs for sign in _signs(path)} | {*manifest.get("inputs", ())}
     (folder / MANIFEST).write_text(as_json({"tables": written, "inputs": sorted(seen)}))
-    return ours | {REPORT, SUMMARY, "model/fields.json", "model/fields.npz"}
+    return ours | {REPORT, SUMMARY, READING, "model/fields.json", "model/fields.npz"}
 
 
 def check_replaceable(

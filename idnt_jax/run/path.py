@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from idnt_jax.crowd import MISSING
+from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.findings.findings import Findings
 from idnt_jax.methods.calibration import Reweighing
 from idnt_jax.methods.cross_fitted.crowd_model import CrowdModel
 from idnt_jax.methods.cross_fitted.discount import Discount
 from idnt_jax.methods.cross_fitted.prior import PRIOR
 from idnt_jax.methods.cross_fitted.record import Batch, Record
+from idnt_jax.methods.leaning import find_leaning
 from idnt_jax.methods.logspace import normalise
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.registry import Method
@@ -24,6 +25,7 @@ from idnt_jax.run.posing import Task
 from idnt_jax.run.solution import Solution
 from idnt_jax.training.journal import Journal
 from idnt_jax.training.loop import Callback, Trainer
+from idnt_jax.wording import examples
 
 #: Gold on less than this share of the items cannot move the annotators' counts.
 TELLING_GOLD = 1e-3
@@ -83,7 +85,7 @@ def judged(task: Task, name: str, method: Method, fit: Fit) -> tuple[Findings, R
         fit.discount and fit.discount.sure,
         method=name,
         seed=problem.seed,
-        notes=(*fit.notes, *notes),
+        notes=(*fit.notes, *notes, *_leaning_notes(task.crowd)),
         calibrated=saved is not None and saved.calibrated,
         texts=task.items.texts,
         images=task.items.images,
@@ -129,6 +131,18 @@ def _model_of(task: Task, fit: Fit, reweighing: Reweighing | None) -> Model:
         crowd.by.column if crowd.by else None,
         tuple(crowd.by.names) if crowd.by else (),
     )
+
+
+def _leaning_notes(crowd: Crowd) -> list[str]:
+    if crowd.side is None:
+        return []
+    size, is_notable = find_leaning(crowd)
+    judges = {"left": is_notable & (size > 0), "right": is_notable & (size < 0)}
+    return [
+        f"Leaning to the {side} side, whatever it shows: {examples(crowd.annotators[who], 20)}."
+        for side, who in judges.items()
+        if who.any()
+    ]
 
 
 def _cautions(problem: Problem, fit: Fit) -> list[str]:

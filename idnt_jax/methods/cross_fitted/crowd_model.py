@@ -14,6 +14,7 @@ from idnt_jax.crowd import MISSING, Crowd
 from idnt_jax.methods.copies import annotation_weights
 from idnt_jax.methods.cross_fitted.prior import PRIOR, Prior
 from idnt_jax.methods.cross_fitted.rules import rule_evidence, unvarying
+from idnt_jax.methods.leaning import leaning_weights
 from idnt_jax.methods.logspace import normalise
 from idnt_jax.methods.problem import Problem
 from idnt_jax.training.shapes import compiled, padded, padded_size
@@ -46,9 +47,9 @@ class CrowdModel:
     ) -> CrowdModel:
         """`record` has the counts of earlier batches, and the class shares that they had."""
         crowd, choices, k = problem.crowd, problem.settings.cross_fitting, problem.crowd.n_classes
-        weight = np.ones(crowd.n_annotations, np.float32)
+        weight = leaning_weights(crowd)
         if choices.copies:
-            weight = annotation_weights(crowd, problem.copies[1])
+            weight *= annotation_weights(crowd, problem.copies[1])
         counted = crowd.vote_counts(weight)
         classified = problem.features is not None
         checked, is_rule, clue = problem.checked.copy(), np.zeros(len(weight), bool), _FLAT

@@ -120,5 +120,3 @@ def _repeats_left(item: np.ndarray, part: np.ndarray, who: np.ndarray, is_headed
     if after < (0.5 if is_headed else 0.85) * before:
         return np.inf
     return signs.n_repeats(finer, who)
-
-
