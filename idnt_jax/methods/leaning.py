@@ -10,7 +10,9 @@ from idnt_jax.crowd import Crowd
 
 #: A judge is named if their leaning is this large, and this many standard errors from none.
 NOTABLE, PROOF = 0.15, 3.0
-_ROUNDS = 5
+_ROUNDS = 10
+#: Beyond this, a rare answer for the other side may be a slip as well as a judgement.
+_MOST_WEIGHED = 0.6
 
 
 class Leaning(NamedTuple):
@@ -43,17 +45,19 @@ def find_leaning(crowd: Crowd) -> Leaning:
         excess = side * (choice - others)
         mean, square = (np.bincount(crowd.annotator, own, r) / n for own in (excess, excess**2))
         error = np.sqrt((square - mean**2 + 1 / n) / n)
-        size = (size + np.sign(mean) * np.clip(np.abs(mean) - error, 0, 0.95)) / 2
+        kept = np.maximum(1 - np.square(error) / np.maximum(np.square(mean), 1e-12), 0)
+        size = (size + np.clip(kept * mean, -1, 1)) / 2
     return Leaning(size, (np.abs(size) >= NOTABLE) & (np.abs(mean) >= PROOF * error))
 
 
 def leaning_weights(crowd: Crowd) -> np.ndarray:
-    """[M], the chance that an answer was a judgement.
+    """[M], how much an answer says, beside its judge's average answer.
 
-    A judge who takes one side blindly with probability λ, and else either side half the time, has
-    judged (1 − λ) / (1 + λ) of the answers for that side, and all of the others.
+    A judge who takes one side blindly with probability λ gives it (1 + λ) / 2 of their answers.
+    Their judgements are spread evenly over both sides, so an answer for that side holds
+    1 / (1 + λ) of the average, and one for the other side 1 / (1 − λ).
     """
     if crowd.side is None:
         return np.ones(crowd.n_annotations, np.float32)
-    blind = np.maximum(find_leaning(crowd).size[crowd.annotator] * crowd.side * _choices(crowd), 0)
-    return ((1 - blind) / (1 + blind)).astype(np.float32)  # type: ignore[no-any-return]
+    size = find_leaning(crowd).size.clip(-_MOST_WEIGHED, _MOST_WEIGHED)[crowd.annotator]
+    return (1 / (1 + size * crowd.side * _choices(crowd))).astype(np.float32)  # type: ignore[no-any-return]

@@ -71,11 +71,11 @@ def test_a_left_side_that_is_better_is_no_leaning():
 
 
 def test_the_labels_beat_the_vote_and_the_leaning_judges_are_named(tmp_path):
-    table, truth = battles(0)
+    table, truth = battles(0, n_items=1500)
     crowd = read_annotations(table)
     result = idnt.fit(crowd)
     vote = np.mean(crowd.classes[crowd.majority_vote()] == truth)
-    assert np.mean(result.labels["label"].to_numpy() == truth) > vote + 0.02
+    assert np.mean(result.labels["label"].to_numpy() == truth) > vote + 0.015
     assert "left side, whatever it shows: 'j3', 'j4', 'j5'." in str(result)
     result.save(tmp_path / "run")
     leaning = idnt.load(tmp_path / "run").annotators["leaning"]

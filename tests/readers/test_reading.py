@@ -53,7 +53,7 @@ def test_an_edited_reading_is_applied_as_it_stands(rows, save):
         *({"label": ["gone"]}, {"label": []}, {"item": []}, {"item": "item"}, {"colour": 1}),
         *({"format": "round"}, {"trim": {"item": "("}}, {"dates": "soon"}, {"opened": ["gone"]}),
         *({"stacked": {"label": {}}}, {"stacked": {"label": {"a": "gone"}}}, {"header_row": -2}),
-        *({"ticked": {"label": {}}}, {"split": {"gone": ","}}, {"sides": {"item": "label"}}),
+        *({"ticked": {"label": {}}}, {"split": {"gone": ","}}, {"sides": {"item": "gone"}}),
         {"flags": {"ignore": 3}},
     ],
     ids=str,
