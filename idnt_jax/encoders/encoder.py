@@ -23,7 +23,7 @@ from idnt_jax.progress import ProgressBar
 from idnt_jax.readers.images import as_rgb, check_image, read_image
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-#: What a new run takes for texts. `text_encoder()` keeps the other, as programs rely on its vectors.
+#: For new runs. `text_encoder()` keeps the other, as programs rely on its vectors.
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 IMAGE_ENCODER = "facebook/dinov2-small"
 IMAGE_SIZE = 168

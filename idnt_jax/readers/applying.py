@@ -21,7 +21,7 @@ from idnt_jax.readers.reading import ROLES, Reading
 from idnt_jax.readers.reshaping import HEADING, SIDE
 from idnt_jax.readers.tables import nesting
 from idnt_jax.readers.tables.columns import TEXT, as_text, is_among, is_blank, trimmed
-from idnt_jax.readers.tables.table import FILE, ROW, Head, Table
+from idnt_jax.readers.tables.table import FILE, ROW, Head, Keys, Table
 from idnt_jax.readers.tools import TOOLS
 from idnt_jax.readers.tools.marks import UNUSABLE, present
 from idnt_jax.wording import counted, examples
@@ -143,7 +143,7 @@ def _described(base: Answers, table: Table, by_heading: bool) -> Answers:
         about = About(ids, {} if is_blank(texts).all() else {("text",): texts}, sure=True)
         return replace(base, all_items=_typed(ids, table), about=about)
     ids = item_ids(table, reading) if by_heading else base.item
-    roles, columns = reading.roles(), {}
+    roles, columns = reading.roles(), dict[Keys, pd.Series]()
     for heading in table.places:
         head, role = table.head(heading), roles.get(heading, "other")
         if head.keys and (

@@ -88,9 +88,8 @@ def assemble(parts: Sequence[Answers]) -> dict[str | None, Crowd]:
     answers = _answered(reading, item, annotator, label)
     pair = item.codes.astype(np.int64) * len(annotator.names) + annotator.codes
     side = None if any(p.side is None for p in parts) else np.concatenate([p.side for p in parts])
-    answers, pair, timed = _by_pair(
-        reading, answers, pair if side is None else 2 * pair + (side > 0), label
-    )
+    pair = pair if side is None else 2 * pair + (side > 0)  # Each order has its latest answer.
+    answers, pair, timed = _by_pair(reading, answers, pair, label)
     firsts = np.flatnonzero(np.diff(pair, prepend=-1))
     columns = (item, annotator, label)
     kept = answers[firsts] if in_rows else _latest(reading, answers, pair, timed, *columns)
@@ -110,16 +109,14 @@ def assemble(parts: Sequence[Answers]) -> dict[str | None, Crowd]:
     if idle := len(item.names) - np.count_nonzero(np.bincount(item.codes)):
         reading.notes.append(f"Kept {counted(idle, 'item')} that nobody labelled.")
 
+    side = None if side is None else side[np.lexsort((annotator.codes, item.codes))]
+
     def crowd(codes: np.ndarray, classes: np.ndarray, known: list[tuple[object, str]]) -> Crowd:
         own = replace(reading, notes=list(reading.notes))
         gold = _control_answers(own, known, item.names, classes)
         names = (item.names, annotator.names, classes)
         built = Crowd.from_codes(item.codes, annotator.codes, codes, *names, gold, tuple(own.notes))
-        return (
-            built
-            if side is None
-            else replace(built, side=side[np.lexsort((annotator.codes, item.codes))])
-        )
+        return built if side is None else replace(built, side=side)
 
     if found is None:
         return {None: crowd(label.codes, label.names, controls)}
@@ -141,7 +138,7 @@ def _options(parts: Sequence[Answers]) -> Options:
         (r.missing for r in readings or [parts[0].reading] if r.missing is not None), None
     )
     return Options(
-        tags=next(filter(None, own), own[0]),
+        tags=next(filter(None, own), own[0]) if parts[0].side is None or not any(own) else None,
         missing=missing,
         exact_labels=parts[0].reading.exact_labels,
         dates=parts[0].reading.dates,
@@ -249,9 +246,7 @@ def _by_pair(
     if not len(repeats) or (cells := reading.beside_answers("time")) is None:
         return answers, pair, np.zeros(len(repeats), bool)
     places, found = np.union1d(repeats, repeats + 1), {}
-    for dates in (
-        [reading.options.dates] if reading.options.dates else possible_orders(cells) or ["mdy"]
-    ):
+    for dates in [reading.options.dates] if reading.options.dates else possible_orders(cells):
         times = read_times(cells.take(answers[places]), ORDERS[dates])
         # Where one of a pair's times is missing, the order of the rows is all there is to go by.
         times[np.isin(pair[places], pair[places][np.isnan(times)])] = 0
@@ -259,7 +254,7 @@ def _by_pair(
         found[dates] = answers[places][order]
     latest = [own[np.diff(pair[places], append=-1) != 0] for own in found.values()]
     for answer in latest[0][label.codes[latest[0]] != label.codes[latest[-1]]][:1]:
-        cause = f"the order of day and month in {shown(cells.iloc[answer])} decides which answer counts."
+        cause = f"the order of day and month in {shown(cells.iloc[answer])} decides what counts."
         offers = {"the day is first": {"dates": "dmy"}, "the month is first": {"dates": "mdy"}}
         raise Undecided(f"{reading.where(answer)}: {cause}", offers)
     answers[places] = answers[places][order]
@@ -318,15 +313,11 @@ def _both_orders_as_one(
     one, other = kept[twice], kept[twice + 1]
     codes = np.array([*map(PREFERENCES.index, label.names), MISSING], np.int32)[label.codes]
     worth, side = np.array([1, -1, 0]), side.astype(np.int8)
-    codes[other], side[other] = (
-        np.array([1, 2, 0])[np.sign(worth[codes[one]] + worth[codes[other]]) + 1],
-        0,
-    )
+    total = worth[codes[one]] + worth[codes[other]]
+    codes[other], side[other] = np.where(total == 0, 2, total < 0), 0
     if len(twice):
-        reading.notes.append(
-            f"Joined a judge's answers for the two orders of a pair in {counted(len(twice), 'case')}. "
-            "Opposite answers make a tie."
-        )
+        cases = counted(len(twice), "case")
+        reading.notes.append(f"Joined a judge's answers for both orders of a pair in {cases}.")
     kept = np.delete(kept, twice)
     return kept, _Coded(codes, np.array(PREFERENCES, object), label.listed), side[kept]
 

@@ -72,7 +72,7 @@ def class_codes(cells: pd.Series) -> np.ndarray:
     codes, spellings = trimmed(cells).factorize()
     if len(spellings) > 20_000:
         return np.where(np.asarray(spellings == "")[codes], MISSING, codes)
-    keys = [label_key(text) or None for text in spellings.tolist()]
+    keys = [label_key(str(text)) or None for text in spellings.tolist()]
     return pd.Series(keys, dtype=object).factorize()[0][codes]
 
 

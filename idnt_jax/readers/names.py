@@ -17,7 +17,8 @@ _THINGS = (
     "photo picture file clip audio video song track sentence text tweet post review message hit "
     "stimulus"
 )
-_PEOPLE = "rater coder labeler labeller judge grader evaluator contributor performer assessor tagger turker"
+_PEOPLE = "rater coder labeler labeller judge grader contributor performer assessor tagger turker"
+_PEOPLE += " evaluator"
 _ROLES = "user reviewer participant respondent expert observer reader person"
 
 

@@ -136,20 +136,20 @@ class Reader:
                 readings[name] = reuse.with_flags(own, options)
             except InputError as error:
                 errors[name] = error
-        # Beside files that do name annotators, a table of items and labels is more likely the truth.
+        # Beside files that do name annotators, a table of items and labels may be the truth.
         nameless = [name for name, own in readings.items() if own.annotator == (FILE,)]
         for name in nameless if len(nameless) < len(readings) and not self._saved else ():
             errors[name] = InputError(f"{name} has no annotator column, as the other files do.")
             del readings[name]
-        for name, error in errors.items():
+        for name, cause in errors.items():
             is_verdict = name not in nameless and all(map(review.is_no_person, files[name]))
-            is_aside = sources.deep >= {*files[name]} or isinstance(error, NoWorkError)
+            is_aside = sources.deep >= {*files[name]} or isinstance(cause, NoWorkError)
             if not readings:
-                raise error
+                raise cause
             if not (is_aside or is_verdict):
-                is_label = isinstance(error, NoColumnError) and error.flag == "--label"
-                raise error if is_label else or_without(error, files[name])
-            notes.append(f"Left out {examples(files[name])}: {error}")
+                is_label = isinstance(cause, NoColumnError) and cause.flag == "--label"
+                raise cause if is_label else or_without(cause, files[name])
+            notes.append(f"Left out {examples(files[name])}: {cause}")
         return readings, notes
 
     def _reading(self, content: Content, options: Options, among_files: bool) -> Reading:

@@ -19,6 +19,7 @@ from idnt_jax.readers.names import REMARKS, name_key
 from idnt_jax.readers.options import Options, Undecided
 from idnt_jax.readers.tables import loading
 from idnt_jax.readers.tables.loading import Content, as_path, is_path
+from idnt_jax.readers.tables.nesting import objects
 from idnt_jax.readers.tables.table import Dialect, File, Table
 from idnt_jax.readers.tables.unpacking import Unpacked
 from idnt_jax.readers.tables.workbook import SHEET
@@ -137,19 +138,18 @@ def _places(table: Table) -> dict[str, int]:
 
 def _one_table(tables: Sequence[Table]) -> Table:
     """Where the files differ in a column's type, each cell keeps its own."""
-    places, columns = list(map(_places, tables)), []
-    for key in dict.fromkeys(key for own in places for key in own):
-        pairs = [
-            t.pairs([own[key]])[0] if key in own else None
-            for t, own in zip(tables, places, strict=True)
-        ]
+    found: defaultdict[str, dict[int, tuple[Any, pd.Series]]] = defaultdict(dict)
+    for number, table in enumerate(tables):
+        for key, place in _places(table).items():
+            found[key][number] = table.heads[place], table.columns[place]
+    columns = []
+    for own in found.values():
         parts = [
-            p[1] if p else pd.Series(np.nan, range(len(t)), object)
-            for p, t in zip(pairs, tables, strict=True)
+            own[n][1] if n in own else objects([np.nan] * len(t)) for n, t in enumerate(tables)
         ]
         if len({part.dtype for part in parts}) > 1:
             parts = [part.astype(object) for part in parts]
-        columns.append((next(filter(None, pairs))[0], pd.concat(parts, ignore_index=True)))
+        columns.append((next(iter(own.values()))[0], pd.concat(parts, ignore_index=True)))
     origins = np.concatenate([table.origins for table in tables])
     origins[:, 2] = np.repeat(np.arange(len(tables)), list(map(len, tables)))
     dialects = zip(*(table.dialect for table in tables), strict=True)

@@ -15,6 +15,10 @@ from idnt_jax.readers.tables.table import Table
 #: The values of --dates, and whether the day comes first.
 ORDERS = {"dmy": True, "mdy": False}
 _CLOCK = r"(0?[1-9]|[12]\d):\d\d(:\d\d|(:\d\d)? ?[APap][Mm])"
+#: pandas also takes "May", "1/2" and "3rd" for dates, so a time has to show a day, month and year.
+_THREE_PARTS = (
+    r".{0,12}(\d+\D{1,3}\d+\D{1,3}|\d+[- ][A-Za-z]{3,}\W+|[A-Za-z]{3,}\.? \d+,? )\d.{0,28}"
+)
 _LATEST_WORDS = {"updated", "modified", "edited", "changed"}
 _ANSWER_WORDS = {"annotated", "annotation", "labeled", "labelled", "answered", "submitted"}
 _ANSWER_WORDS |= {"submit", "completed", "finished", "created", "timestamp"}
@@ -45,9 +49,8 @@ def read_times(cells: pd.Series, day_first: bool = False) -> np.ndarray:
 def possible_orders(cells: pd.Series) -> list[str]:
     """Those that no date such as 30/04/2025 rules out."""
     parts = trimmed(cells).drop_duplicates().str.extract(r"^(\d\d?)[-/.](\d\d?)\b").astype(float)
-    return [
-        order for order, month in zip(ORDERS, (1, 0), strict=True) if not parts[month].max() > 12
-    ]
+    months = {"dmy": parts[1].max(), "mdy": parts[0].max()}
+    return [order for order, month in months.items() if not month > 12] or ["mdy"]
 
 
 def _all_match(cells: pd.Series, pattern: str) -> bool:
@@ -60,15 +63,9 @@ def is_time(heading: str, cells: pd.Series) -> bool:
     if _all_match(cells, r"(1\d{9}(\d{3}){0,3}|4\d{4}|20\d{6}(\d{4}|\d{6})?)([.,]\d+)?"):
         return not _TIME_WORDS.isdisjoint(words_of(heading))
     top = trimmed(cells[:20])
-    has_parts = _all_match(
-        top,
-        r".{0,12}(\d+\D{1,3}\d+\D{1,3}\d+|\d+[- ][A-Za-z]{3,}\.?,?[- ]\d+|[A-Za-z]{3,}\.? \d+,? \d+).{0,24}",
-    )
-    return (
-        has_parts
-        and not _all_match(top, r"[\d:]+( ?[APap][Mm])?")
-        and not np.isnan(read_times(top[top != ""][:5])).any()
-    )
+    if not _all_match(top, _THREE_PARTS) or _all_match(top, r"[\d:]+( ?[APap][Mm])?"):
+        return False
+    return not np.isnan(read_times(top[top != ""][:5])).any()
 
 
 def find_times(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from idnt_jax.encoders.encoder import encode_images, encode_texts, image_encoder, text_encoder
+from idnt_jax.run.items import ItemSource
 from tests.encoders.reference_inputs import TEXTS, pattern
 
 pytestmark = pytest.mark.slow
@@ -17,6 +18,13 @@ def test_minilm_matches_its_reference():
         [-0.02142, -0.04295, -0.05954],
     ]
     np.testing.assert_allclose(encode_texts(text_encoder(), TEXTS)[:, ::128], expected, atol=2e-5)
+
+
+def test_a_new_run_tells_thai_texts_apart():
+    texts = ["อาหารอร่อยมาก", "รถไฟมาสาย", "The food is delicious", "The train is late"]
+    source = ItemSource(texts=texts)
+    features = source.encoded(source.read()[1], progress=False).values
+    assert (features[:2] @ features[2:].T).argmax(1).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(

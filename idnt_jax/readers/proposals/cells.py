@@ -33,24 +33,20 @@ class Cells:
             cells = cells.mask(is_among(cells, ["na", "nan", "null", "n/a"]), "")
         codes = class_codes(cells)
         self._votes = codes.reshape(len(columns), -1).T
-        first = np.unique(codes[codes != MISSING], return_index=True)[1]
-        self._values = np.append(signs.numbers_of(cells[codes != MISSING].iloc[first]), np.nan)
+        given = codes != MISSING
+        classes = cells[given].iloc[np.unique(codes[given], return_index=True)[1]]
+        self._values = np.append(signs.numbers_of(classes), np.nan)  # The last is for MISSING.
         row, place = np.nonzero(self._votes != MISSING)
         shape = (len(columns), len(self._values))
         self._uses = sparse.csr_array((np.ones(len(row)), (place, self._votes[row, place])), shape)
-        #: Each column's number of labels, and the share of them that other columns use too.
-        sizes, shared = self._uses.sum(1), self._uses @ ((self._uses > 0).sum(0) > 1)
-        self.size = dict(zip(columns, sizes, strict=True))
-        n_classes = (self._uses > 0).sum(1)
-        is_measured = self._uses @ (self._values % 0.5 > 0) > sizes / 2
-        is_text = (
-            self._uses @ np.append(cells[codes != MISSING].iloc[first].str.count(" ") >= 3, False)
-            > sizes / 2
-        )
+        uses, sizes, n_classes = self._uses, self._uses.sum(1), (self._uses > 0).sum(1)
         # Measurements and sentences may recur in another column, but not within their own.
-        shared[
-            (is_measured & (n_classes > 30)) | (is_text & (n_classes > np.maximum(12, sizes / 5)))
-        ] = 0
+        is_measured = (uses @ (self._values % 0.5 > 0) > sizes / 2) & (n_classes > 30)
+        is_text = uses @ np.append(classes.str.count(" ") >= 3, False) > sizes / 2
+        is_text &= n_classes > np.maximum(12, sizes / 5)
+        shared = (uses @ ((uses > 0).sum(0) > 1)) * ~(is_measured | is_text)
+        #: Each column's number of labels, and the share of them that other columns use too.
+        self.size = dict(zip(columns, sizes, strict=True))
         self.shared = dict(zip(columns, shared / sizes.clip(1), strict=True))
 
     def votes(self, columns: Sequence[str]) -> np.ndarray:

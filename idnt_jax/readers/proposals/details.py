@@ -53,7 +53,8 @@ def complete(view: View, item: Names, who: Names, labels: Names) -> Reading:
 
 def _status(view: View, reading: Reading, spare: Sequence[str]) -> Names:
     """A status that is the same in all of an item's rows may be the item's own."""
-    if view.options.status is not None or (column := view.table.heading("status")) not in spare:
+    column = view.table.heading("status")
+    if view.options.status is not None or column is None or column not in spare:
         return view.named("status")
     rows = view.rows(reading.item[0])
     cells, item = rows.cells(column), rows.key(*reading.item)

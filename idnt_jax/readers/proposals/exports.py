@@ -81,7 +81,7 @@ def _reading(
 
 
 def _is_question(view: View, column: str) -> bool:
-    """Not if it holds remarks or free text, or if beside numbered answers it is about the worker."""
+    """Not if it holds remarks or free text, or is about the worker of numbered items."""
     top = trimmed(view.table[column][:2000])
     top = top[top != ""]
     parts = top.str.split(r'","|", "|[|;#\n]', regex=True).explode().str.strip('[]" ')

@@ -24,14 +24,15 @@ def find_items(view: View, who: Names, spare: Sequence[str]) -> list[Names]:
     best = max((view[column].item for column in spare), default=0)
     files = [FILE, FOLDER] * (len(view.table.files) > 1 and FILE not in who)
     nested = [ROW] * (bool(view.start.opened or view.start.stacked) and ROW not in who)
-    n_people, found = signs.n_distinct(view.scattered.key(*who)), []
+    n_people, found = signs.n_distinct(view.scattered.key(*who)), list[Names]()
     for column in (*spare, *nested, *files):
-        own, item = view[column], (column,)
+        own = view[column]
+        item: Names = (column,)
         is_headed = is_named and (own.item >= max(best, 1.5) or spare == [column])
         if not is_headed and not own.item and (own.size < 2 or own.is_aside):
             continue
         if is_named or len(spare) < 8:
-            item = _completed(view, item, who, [*spare, *files[: column == ROW]])  # type: ignore[assignment]
+            item = _completed(view, item, who, [*spare, *files[: column == ROW]])
         elif own.size * n_people < 0.9 * view.scattered.size:
             continue
         rows = view.rows(column)
@@ -111,10 +112,7 @@ def _repeats_left(item: np.ndarray, part: np.ndarray, who: np.ndarray, is_headed
     again = np.isin(item, item[np.bincount(pair)[pair] > 1])
     firsts = np.unique(finer, return_index=True)[1]
     divided = np.bincount(item[firsts] + 1)[item + 1] > 1
-    if (
-        not (again & divided).any()
-        or signs.n_distinct(item[again & divided]) < signs.n_distinct(item[divided]) / 2
-    ):
+    if signs.n_distinct(item[again & divided]) < max(1, signs.n_distinct(item[divided]) / 2):
         return np.inf
     before, after = (_shared(own[again], who[again]) for own in (item, finer))
     if after < (0.5 if is_headed else 0.85) * before:

@@ -96,7 +96,8 @@ def prodigy(view: View, reading: Reading) -> Reading:
         offers = {"they are one person": {"annotator": _SESSION}}
         offers["they are different people"] = {"annotator": "_annotator_id"}
         raise Undecided(f"{table.source}: sessions of one name answer the same items.", offers)
-    note = "took sessions of one name in several datasets for one annotator (--annotator _annotator_id)."
+    note = "took sessions of one name in several datasets for one annotator."
+    note += " To keep them apart, pass --annotator _annotator_id."
     return reading.noting(note, trim={"annotator": pattern})
 
 

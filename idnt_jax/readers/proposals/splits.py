@@ -34,11 +34,8 @@ def with_question(view: View, reading: Reading, spare: Sequence[str]) -> Reading
 
 
 def _asks(view: View, reading: Reading, column: str, whole: Names) -> bool:
-    rows, is_part, is_headed = (
-        view.rows(reading.item[0]),
-        column in reading.item,
-        names.asks(column),
-    )
+    rows = view.rows(reading.item[0])
+    is_part, is_headed = column in reading.item, names.asks(column)
     if not (rest := [own for own in reading.item if own != column]):
         return False
     item, who = rows.key(*rest, *reading.question), rows.key(*reading.annotator)
@@ -59,7 +56,7 @@ def _asks(view: View, reading: Reading, column: str, whole: Names) -> bool:
     )
     is_key = before >= 10 and 10 * after <= before and signs.varies(codes, labels)
     is_apart = is_free and (split.is_unrelated or (is_headed and not split.across.likely))
-    if not (bool(whole) if is_part else is_key or is_apart) or view.options.question and whole:
+    if not (bool(whole) if is_part else is_key or is_apart) or (view.options.question and whole):
         return False
     asked = reading.question
     offers = {"it names questions": view.flags(item=rest, question=(*asked, column))}

@@ -54,21 +54,16 @@ def propose(view: View) -> list[Proposal]:
     if len(items := [column for column in columns if column not in left_out]) < fewest:
         return []
     who, place, label = cells.melted(items)
-    headings = max(
-        [view[c].annotator for c in people] + [2.0 * (times[:1] and times[0] in view.free[:3] or 0)]
-    )
-    # Without a heading to say so, agreement down a column may only be an annotator's habit.
-    is_flat, is_headed = len(items) > len(table), headings > 0
-    if not is_headed:
-        headings = 1 if is_flat and signs.agreement(place, label).clear else -1
-    is_unsure = not table.has_header or table.has_integer_names(table.places[c] for c in items)
-    is_unsure |= not is_headed and not is_flat or not set(view.people) <= set(people)
-    headings -= 3 * (not set(view.people) <= set(people) or any(view[c].item == 3 for c in edges))
-    headings -= 3 * (
-        not is_headed
-        and (len(items) < 5 or np.median([*map(cells.shared.get, items)]) < 0.5)
-        and not is_flat
-    )
+    is_timed = not set(times).isdisjoint(view.free[:3])
+    headings = max([view[column].annotator for column in people] + [2.0 * is_timed])
+    is_flat, is_headed, others = len(items) > len(table), headings > 0, {*view.people} - {*people}
+    if not is_headed:  # Agreement down a column may then be no more than an annotator's habit.
+        is_form = len(items) >= 5 and np.median([cells.shared[column] for column in items]) >= 0.5
+        is_clear = is_flat and signs.agreement(place, label).clear
+        headings = 1 if is_clear else -1 if is_flat or is_form else -4
+    headings -= 3 * any(column in others or view[column].item == 3 for column in edges)
+    is_matrix = not table.has_header or table.has_integer_names(table.places[c] for c in items)
+    is_unsure = is_matrix or bool(others) or not (is_headed or is_flat)
     proposal = Proposal(
         "each row is an annotator and each column an item",
         {"format": "survey"},
@@ -154,14 +149,8 @@ def _questions(view: View, cells: Cells, items: list[str]) -> Series:
     if not axes or sum(map(len, axes[0].values())) < len(items):
         # A run of questions with classes of their own, again and again, is about one item.
         groups = cells.groups(items)
-        if (
-            not groups[1:]
-            or len(groups[0]) < 2
-            or any(
-                own != items[n :: len(groups)] or len(own) < len(groups[0])
-                for n, own in enumerate(groups)
-            )
-        ):
+        runs = [items[n :: len(groups)] for n in range(len(groups))]
+        if not 1 < len(groups) < len(items) or groups != runs or len(items) % len(groups):
             return one
         return {own[0]: dict(zip(groups[0], own, strict=True)) for own in groups}
     for axis in (axes := sorted(axes, key=len)):

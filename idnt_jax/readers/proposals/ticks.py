@@ -40,7 +40,7 @@ def with_ticks_joined(view: View) -> View:
         raise InputError(f"{table.source}: name the 0/1 columns of the classes with --label A,B,C.")
     ticked: dict[str, dict[str, str]] = {}
     for run in runs:
-        stem = re.sub(r"[^\W_]*$", "", os.path.commonprefix(run))
+        stem = re.sub(r"[^\W_]*$", "", os.path.commonprefix(run))  # noqa: RUF071 (no paths)
         name = free_name(stem.strip(" ._:[-") or "choice", {*table.places, *ticked})
         ticked[name] = {column[len(stem) :].rstrip("]"): column for column in run}
     if not ticked:
@@ -48,8 +48,4 @@ def with_ticks_joined(view: View) -> View:
     start = replace(view.start, ticked=ticked)
     joined = view.of(with_ticks(table, start), start)
     labels = [*ticked, *(column for column in given if column in joined.free)]
-    return (
-        replace(joined, options=replace(view.options, label=joined.table.flag_for(labels)))
-        if given
-        else joined
-    )
+    return joined.plus(label=labels) if given else joined

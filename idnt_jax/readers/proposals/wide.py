@@ -80,7 +80,7 @@ def _proposals(
     is_unsure |= not (table.has_header or len(table.heads) > 4) or is_long
     is_unsure |= len({table.head(column).name for column in group}) < len(group)
     is_unsure |= not any(cells.shared[column] for column in group)
-    by_file = [(FILE,)] if options.question == FILE else [()]
+    by_file: list[Names] = [(FILE,)] if options.question == FILE else [()]
     if options.question is None and table.files[1:] and signs.n_repeats(ids) >= len(ids) / 4:
         by_file = [(), (FILE,)]
     for meaning, flags, questions, points in _layouts(view, cells, group):

@@ -20,7 +20,7 @@ def decode(data: bytes, source: str, options: Options) -> tuple[str, str, tuple[
     """The text, its encoding, and a note if that is not Unicode and had to be guessed."""
     advice, notes = f"save it as UTF-8{options.or_flag('--encoding')}.", []
     # Unicode needs no guess, and charset_normalizer takes some valid UTF-8 for cp1252.
-    encoding = json.detect_encoding(data)
+    encoding: str = json.detect_encoding(data)
     if options.encoding and not _is_plainly_unicode(data, encoding):
         encoding = options.encoding
     try:

@@ -1,4 +1,4 @@
-"""JSON in cells: a column for each innermost key, a row for each listed object, and the way back."""
+"""JSON in cells: a column for each innermost key, a row for each listed object, and back."""
 
 from __future__ import annotations
 

@@ -157,8 +157,9 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path} cannot be read: it is a folder.")
     (unpacked := Unpacked()).add(path)
     if len(members := unpacked.members) > 1:
+        names = examples(member.source for member in members)
         raise InputError(
-            f"{path} is an archive of {len(members)} files ({examples(m.source for m in members)}). "
+            f"{path} is an archive of {len(members)} files ({names}). "
             "Unpack it, and give the file that you want read."
         )
     return members[0].data

@@ -24,7 +24,7 @@ _QUALTRICS = re.compile(
 _BESIDE_QUESTIONS = re.compile(r"_DO(_|$)|^DO-|_TEXT$|^SC\d+$|^Q_[A-Z][A-Za-z]{2,}")
 #: The statuses of previews, tests and spam, as words and as numbers.
 _NOT_REAL = r"(?i).*(preview|test|spam).*|1|2|8|9|12|17|40"
-_ENTRY = r"--[12]$"
+_ENTRY, _FORM_STATUS = r"--[12]$", r"(?i)(_|^)complete\??( \(\d+\))?$"
 
 
 def is_toloka(table: Table) -> bool:
@@ -80,10 +80,10 @@ def is_qualtrics(table: Table) -> bool:
 def qualtrics(table: Table) -> list[Table]:
     """The rows under the header hold each question's text and id."""
     top = [as_text(cells[:2]).tolist() for cells in table.columns]
-    ids = np.array([[cell.startswith('{"ImportId"') for cell in own] for own in top]).any(0)
+    ids = [any(cell.startswith('{"ImportId"') for cell in row) for row in zip(*top, strict=True)]
     people = table.find("ResponseId")
     worded = not ids[0] and (ids[-1] or (people is not None and " " in top[people][0]))
-    table = table.without_rows(np.arange(len(table)) < worded + ids.sum())
+    table = table.without_rows(np.arange(len(table)) < worded + sum(ids))
     if status := table.heading("Status"):
         unreal = trimmed(table[status]).str.fullmatch(_NOT_REAL).to_numpy(bool)
         table = table.leave_out(unreal, "preview, test or spam response")
@@ -112,20 +112,11 @@ def is_redcap(table: Table) -> bool:
 
 
 def redcap(table: Table) -> list[Table]:
-    """In double data entry, two people's records end in --1 and --2, and their merger in neither."""
-    name = table.headings[0]
-    table = table.leave_out(
-        ~trimmed(table[name]).str.contains(_ENTRY).to_numpy(bool), "merged record"
-    )
-    ids, forms = (
-        trimmed(table[name]),
-        [c for c in table.places if re.search(r"(?i)(_|^)complete\??( \(\d+\))?$", c)],
-    )
-    table = table.adding(marked("own", heading, table[heading]) for heading in forms)
-    events = [c for c in table.places if re.match(r"redcap_(event|repeat)", c)]
-    table = table.adding(marked("id", heading, table[heading]) for heading in events)
-    return [
-        table.adding(
-            [marked("id", name, ids.str[:-3]), marked("annotator", "entered by", ids.str[-1:])]
-        )
-    ]
+    """In double data entry, two people's records end in --1 and --2. Their merger has no end."""
+    name, is_entry = table.headings[0], trimmed(table.columns[0]).str.contains(_ENTRY)
+    table = table.leave_out(~is_entry.to_numpy(bool), "merged record")
+    ids = trimmed(table[name])
+    columns = [marked("own", c, table[c]) for c in table.places if re.search(_FORM_STATUS, c)]
+    columns += [marked("id", c, table[c]) for c in table.places if re.match("redcap_(ev|rep)", c)]
+    columns += [marked("id", name, ids.str[:-3]), marked("annotator", "entered by", ids.str[-1:])]
+    return [table.adding(columns)]

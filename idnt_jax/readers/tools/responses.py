@@ -23,7 +23,8 @@ _NOT_INPUT = re.compile(
 )
 _STATE, _OLDER = "instance_id_to_label_to_value", "label_annotations"
 #: Potato's controls whose value is the answer, and those that hold typed text.
-_VALUED, _TYPED = {"slider", "select-one", "number", "selection"}, {"text_box", "free_response"}
+_VALUED = {"slider", "select-one", "number", "selection", "scale_value"}
+_TYPED = {"text_box", "free_response", "justification"}
 _DECISIONS = r"RAYYAN-INCLUSION: \{(.*?)\}"
 
 
@@ -38,7 +39,7 @@ def is_argilla(table: Table) -> bool:
 
 def argilla(table: Table) -> list[Table]:
     """Its records, nested or flattened."""
-    table, entries, left_out = spread(table), [], Counter[str]()
+    table, entries, left_out = spread(table), list[Any](), Counter[str]()
     for column in table.places:
         if column.startswith("responses.") or f"{column}.users" in table.places:
             question, found = re.sub(r"^responses\.|\.responses$", "", column), []
@@ -104,7 +105,7 @@ def zooniverse(table: Table) -> list[Table]:
                 code = f"{task['task']} of workflow {workflow}" if several else task["task"]
                 titles[key] = f"{title} ({task['task']})" if twin else title or code
             entries.append((row, titles[key], _choice(task.get("value"))))
-    subjects = [
+    subjects: list[Record] = [
         next(iter(own.values()), {}) if isinstance(own, dict) else {}
         for own in cells("subject_data")
     ]
@@ -146,33 +147,23 @@ def is_potato(table: Table) -> bool:
 
 def potato(table: Table) -> list[Table]:
     """A button's name is the answer, and it has one value. A grid's row has the answer as value."""
-    rows, work = [], []
+    rows, items, people, work = [], [], [], []
     for row, record in enumerate(records_of(table)):
-        own = record.get(_STATE) or {
-            record.get("id", record.get("instance_id")): record.get(_OLDER, {})
-        }
-        rows += [row] * len(own)
-        work += [
-            (item, record.get("user_id", record.get("user")), list(_controls(answer)))
-            for item, answer in own.items()
-        ]
+        older = {record.get("id", record.get("instance_id")): record.get(_OLDER, {})}
+        for item, answer in record.get(_STATE, older).items():
+            work += [(len(rows), *control) for control in _controls(answer)]
+            rows.append(row)
+            items.append(item)
+            people.append(record.get("user_id", record.get("user")))
     values: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for schema, name, value in (control for _, _, controls in work for control in controls):
+    for _, schema, name, value in work:
         values[schema][name].add("true" if value in (name, "on") else value)
-    valued = {
-        s for s, own in values.items() if _VALUED & own.keys() or max(map(len, own.values())) > 1
-    }
+    valued = {s for s, own in values.items() if any(n in _VALUED or len(own[n]) > 1 for n in own)}
     chosen = defaultdict(list)
-    for row, (_, _, controls) in enumerate(work):
-        for schema, name, value in controls:
-            is_grid = schema in valued and len(values[schema]) > 1
-            chosen[row, f"{schema}: {name}" if is_grid else schema].append(
-                value if schema in valued else name
-            )
-    columns = [
-        marked("id", "id", [own[0] for own in work]),
-        marked("annotator", "user_id", [own[1] for own in work]),
-    ]
+    for row, schema, name, value in work:
+        question = f"{schema}: {name}" if schema in valued and len(values[schema]) > 1 else schema
+        chosen[row, question].append(value if schema in valued else name)
+    columns = [marked("id", "id", items), marked("annotator", "user_id", people)]
     table = table.with_columns([]).take(np.array(rows, int)).with_columns(columns)
     return by_question(table, [(*key, own if own[1:] else own[0]) for key, own in chosen.items()])
 
