@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -15,6 +16,7 @@ from PIL import Image
 
 from idnt_jax.encoders.cache import FeatureCache, content_key
 from idnt_jax.encoders.dinov2 import ImageModel
+from idnt_jax.encoders.language import are_english, has_other_scripts
 from idnt_jax.encoders.minilm import TextModel
 from idnt_jax.encoders.model_files import CONFIG, WEIGHTS, ModelFiles
 from idnt_jax.errors import InputError
@@ -23,7 +25,6 @@ from idnt_jax.progress import ProgressBar
 from idnt_jax.readers.images import as_rgb, check_image, read_image
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-#: For new runs. `text_encoder()` keeps the other, as programs rely on its vectors.
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 IMAGE_ENCODER = "facebook/dinov2-small"
 IMAGE_SIZE = 168
@@ -85,6 +86,11 @@ def text_encoder(source: str | os.PathLike | None = None) -> EncoderSpec:
         )
 
 
+def encoder_for(texts: Sequence[str]) -> EncoderSpec:
+    """The default of a new run: the multilingual model, unless the texts are plainly English."""
+    return text_encoder(TEXT_ENCODER if are_english(texts) else MULTILINGUAL_ENCODER)
+
+
 def image_encoder(
     source: str | os.PathLike | None = None, image_size: int | None = None
 ) -> EncoderSpec:
@@ -122,6 +128,9 @@ def encode_texts(spec: EncoderSpec, texts: Sequence[str], progress: bool = True)
             raise InputError(f"Text {row:,} is {text!r:.40}, not a string.")
         # JSON can hold half of an emoji, a lone surrogate, which tokenizers refuse.
         encoded.append(text.encode(errors="ignore"))
+    if spec.source == TEXT_ENCODER and has_other_scripts(texts):
+        advice = f"Fit again with the encoder {MULTILINGUAL_ENCODER}."
+        warnings.warn(f"{TEXT_ENCODER} cannot read some of these scripts. {advice}", stacklevel=2)
 
     def compute(rows: list[int]) -> Batches:
         assert spec.max_tokens is not None

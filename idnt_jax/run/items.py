@@ -126,7 +126,9 @@ class ItemSource:
         if spec and self.encoder is not None:  # the same weights, kept somewhere else
             spec = replace(spec, source=os.fspath(self.encoder), revision=None)
         if items.texts is not None:
-            spec = spec or encoder.text_encoder(self.encoder or encoder.MULTILINGUAL_ENCODER)
+            if not spec and self.encoder:
+                spec = encoder.text_encoder(self.encoder)
+            spec = spec or encoder.encoder_for(items.texts)
             values = encoder.encode_texts(spec, items.texts, progress)
         else:
             spec = spec or encoder.image_encoder(self.encoder, self.image_size)

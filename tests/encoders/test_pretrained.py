@@ -10,6 +10,7 @@ from tests.encoders.reference_inputs import TEXTS, pattern
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.filterwarnings("ignore:.*cannot read some of these scripts")
 def test_minilm_matches_its_reference():
     expected = [
         [-0.02233, 0.05672, 0.03819],
