@@ -22,8 +22,8 @@ def has_other_scripts(texts: Sequence[str]) -> bool:
 
 
 def are_english(texts: Sequence[str]) -> bool:
-    """Most texts must show it, and nearly all that are long enough to have to."""
+    """Many of the texts must show it, and nearly all of the long ones."""
     found = [(bool(_ENGLISH.search(text)), len(text.split()) >= _LONG) for text in _sample(texts)]
     long = [is_english for is_english, is_long in found if is_long]
-    is_usual = sum(is_english for is_english, _ in found) > 0.6 * len(found)
-    return is_usual and sum(long) >= 0.92 * len(long) and not has_other_scripts(texts)
+    is_usual = sum(is_english for is_english, _ in found) > 0.4 * len(found)
+    return is_usual and sum(long) >= 0.85 * len(long) and not has_other_scripts(texts)
