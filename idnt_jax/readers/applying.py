@@ -20,7 +20,7 @@ from idnt_jax.readers.names import free_name, name_key
 from idnt_jax.readers.reading import ROLES, Reading
 from idnt_jax.readers.reshaping import HEADING, SIDE
 from idnt_jax.readers.tables import nesting
-from idnt_jax.readers.tables.columns import TEXT, as_text, is_among, is_blank, trimmed
+from idnt_jax.readers.tables.columns import TEXT, as_text, is_among, is_blank, is_empty, trimmed
 from idnt_jax.readers.tables.table import FILE, ROW, Head, Keys, Table
 from idnt_jax.readers.tools import TOOLS
 from idnt_jax.readers.tools.marks import UNUSABLE, present
@@ -167,7 +167,11 @@ def item_ids(table: Table, reading: Reading) -> pd.Series:
     sent = as_text(table[OWN_ID]) if OWN_ID in inputs and not names else None
     unsent = np.ones(len(table), bool) if sent is None else is_blank(sent)
     inputs = [c for c in inputs if c not in (*reading.label, *reading.left_out)]
-    names = names or [c for c in inputs if not is_blank(table[c])[unsent].all()] or inputs
+    names = (
+        names
+        or [c for c in inputs if not is_empty(table[c] if sent is None else table[c][unsent])]
+        or inputs
+    )
     if not names:
         raise InputError(f"{table.source} has no input field to identify its items (--item).")
     columns = [table[name] for name in names]

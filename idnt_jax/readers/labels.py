@@ -70,7 +70,7 @@ def sort_key(name: str | int) -> tuple[bool, Decimal, str]:
 def class_codes(cells: pd.Series) -> np.ndarray:
     """Codes in which the spellings of a class are one, as two batches may differ in them."""
     codes, spellings = trimmed(cells).factorize()
-    if len(spellings) > 20_000:
+    if len(spellings) > 1_000:
         return np.where(np.asarray(spellings == "")[codes], MISSING, codes)
     keys = [label_key(str(text)) or None for text in spellings.tolist()]
     return pd.Series(keys, dtype=object).factorize()[0][codes]

@@ -19,7 +19,7 @@ from idnt_jax.readers.items.fields import Fields
 from idnt_jax.readers.labels import class_codes
 from idnt_jax.readers.names import count_known, name_key
 from idnt_jax.readers.options import Options
-from idnt_jax.readers.tables.columns import concatenate, is_blank
+from idnt_jax.readers.tables.columns import concatenate, is_empty
 from idnt_jax.readers.tags import CLASSES
 from idnt_jax.wording import examples
 
@@ -37,9 +37,7 @@ def crowds_by_question(
     alone = max(Counter(part.table.source for part in parts).values()) == 1
     alone = alone and not any(part.reading.question for part in parts)
     alone = alone and (options.question == "" or not _differ_as_headed(parts))
-    for part in (
-        parts if alone else [own for own in parts if not is_blank(own.label).all()] or parts
-    ):
+    for part in parts if alone else [own for own in parts if not is_empty(own.label)] or parts:
         groups[(parts[0] if alone else part).question].append(part)
     limits.check_limit(len(groups), limits.MAX_QUESTIONS, "questions", parts[0].table.source)
     fields, crowds, asked = Fields(parts), {}, find_name(groups, wanted)

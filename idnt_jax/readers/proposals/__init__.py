@@ -41,11 +41,20 @@ def propose(table: Table, options: Options, among_files: bool) -> Reading:
                     proposals += layout.propose(view)
                 except NoColumnError as error:
                     errors.append(error)
-            if len(view.table.heads) == 3 and proposals and proposals[0].literal:
-                return proposals[0].reading()  # No column is left for another reading.
+            if len(proposals) == 1 and _is_beyond_doubt(proposals[0], view):
+                return choose(proposals, view.table)
     if errors and not proposals:
         raise min(reversed(errors), key=lambda error: error.flag != "--label")
     return choose(proposals, tables[0])
+
+
+def _is_beyond_doubt(proposal: Proposal, view: View) -> bool:
+    """Whether headings name all three roles, and the labels agree or no other column is left."""
+    return (
+        proposal.headings >= 7
+        and "format" not in proposal.flags
+        and ((len(view.free) == 3 and proposal.literal) or proposal.agrees)
+    )
 
 
 def _views(table: Table, first: View) -> Iterator[View]:

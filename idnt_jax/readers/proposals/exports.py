@@ -13,7 +13,7 @@ from idnt_jax.readers.proposals import long, quirks, survey
 from idnt_jax.readers.proposals.view import View
 from idnt_jax.readers.reading import Reading
 from idnt_jax.readers.reshaping import stack
-from idnt_jax.readers.tables.columns import is_blank, trimmed
+from idnt_jax.readers.tables.columns import is_empty, trimmed
 from idnt_jax.readers.tables.table import FILE
 from idnt_jax.wording import examples
 
@@ -43,7 +43,7 @@ def propose(views: Sequence[View]) -> Reading:
         answers = dict.fromkeys(quirks.flat_answers(view), view)
     else:
         answers = {c: own for own in views for c in own.table.marked("answer") if c in own.free}
-        answers = {c: own for c, own in answers.items() if not is_blank(own.table[c]).all()}
+        answers = {c: own for c, own in answers.items() if not is_empty(own.table[c])}
     if view.options.label:
         heads = (own.table.head(c)._replace(name=c) for c, own in answers.items())
         listed = view.table.with_columns((head, view.table.columns[0]) for head in heads)
@@ -64,7 +64,7 @@ def _reading(
     view: View, labels: list[str], others: dict[str, str] | None = None, views: Sequence[View] = ()
 ) -> Reading:
     table, who = view.table, view.named("annotator") or tuple(view.table.marked("annotator"))
-    if not who or is_blank(table[who[0]]).all():
+    if not who or is_empty(table[who[0]]):
         if not view.among_files:
             raise InputError(f"{table.source} does not say who gave each label (--annotator).")
         who = (FILE,)

@@ -31,7 +31,7 @@ def find_items(view: View, who: Names, spare: Sequence[str]) -> list[Names]:
         is_headed = is_named and (own.item >= max(best, 1.5) or spare == [column])
         if not is_headed and not own.item and (own.size < 2 or own.is_aside):
             continue
-        if is_named or len(spare) < 8:
+        if is_named or (len(spare) < 8 and own.item >= best):
             item = _completed(view, item, who, [*spare, *files[: column == ROW]])
         elif own.size * n_people < 0.9 * view.scattered.size:
             continue

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from idnt_jax.readers import names, signs
@@ -17,14 +16,18 @@ from idnt_jax.wording import shown
 _MANY_QUESTIONS = 30
 
 
-def with_question(view: View, reading: Reading, spare: Sequence[str]) -> Reading:
+def with_question(view: View, reading: Reading, spare: list[str]) -> Reading:
     """The item comes with whatever tells an annotator's rows apart, which may be a question."""
     # What a flag or the heading 'item' names is the whole of the id.
     whole = view.named("item") or reading.item[: names.name_key(reading.item[0]) == "item"]
     if view.options.question == "":
         return replace(reading, item=whole or reading.item)
     parts = [column for column in reading.item if column not in whole and reading.item[1:]]
-    others = [c for c in (*spare[:40], FILE) if c not in reading.annotator and not view[c].is_aside]
+    others = [
+        c
+        for c in spare[:40] + [FILE] * view.among_files
+        if c not in reading.annotator and not view[c].is_aside
+    ]
     for column in sorted(parts + others, key=lambda c: (not names.asks(c), c not in parts)):
         most = 500 if names.asks(column) and whole else _MANY_QUESTIONS
         if 1 < view[column].size <= most and _asks(view, reading, column, whole):

@@ -87,6 +87,10 @@ def is_blank(column: pd.Series) -> np.ndarray:
     return np.array(pc.utf8_length(pc.utf8_trim(pa.array(as_text(column).array), _SPACES))) == 0
 
 
+def is_empty(column: pd.Series) -> bool:
+    return bool(is_blank(column[:100]).all() and is_blank(column).all())
+
+
 def is_among(column: pd.Series, words: Sequence[str]) -> np.ndarray:
     """Which cells are one of the lower-case `words`, whatever their case and stray spaces."""
     return np.array(trimmed(column).str.lower().isin(words))

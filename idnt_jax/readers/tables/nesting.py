@@ -11,7 +11,7 @@ import pandas as pd
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers import limits
-from idnt_jax.readers.tables.columns import is_text, parse_literal, value_text
+from idnt_jax.readers.tables.columns import as_text, is_text, parse_literal, value_text
 from idnt_jax.readers.tables.exact import is_absent
 from idnt_jax.readers.tables.table import Head, Keys, Table
 
@@ -76,7 +76,9 @@ def values_in(cells: pd.Series) -> list[Any]:
 def nests(cells: pd.Series) -> bool:
     """Whether the cells hold objects, or lists of them."""
     if is_text(cells):
-        return bool(cells.astype("str").str.match(r"""\s*(\[\s*)?\{\s*["'\d]""").any())
+        texts = as_text(cells)
+        opening = texts[texts.str.startswith("{") | texts.str.startswith("[")][:2000]
+        return bool(opening.str.match(r"""(\[\s*)?\{\s*["'\d]""").any())
     if cells.dtype.kind != "O":
         return False
     firsts = (own[0] if isinstance(own, list) and own else own for own in values_in(cells))

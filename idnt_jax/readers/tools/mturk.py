@@ -11,7 +11,7 @@ import pandas as pd
 from idnt_jax.errors import InputError
 from idnt_jax.readers.labels import span_error
 from idnt_jax.readers.reshaping import ticked
-from idnt_jax.readers.tables.columns import as_text, is_among, is_blank
+from idnt_jax.readers.tables.columns import as_text, is_among, is_blank, is_empty
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.readers.tools import marks
 from idnt_jax.readers.tools.marks import marked, with_prefix
@@ -58,7 +58,7 @@ def _answer_fields(table: Table) -> dict[str, pd.Series]:
             except (ValueError, TypeError, IndexError, RecursionError):
                 raise InputError(f"{table.where(row)}: Answer.taskAnswers is damaged.") from None
         fields |= {head.name: as_text(cells) for head, cells in marks.fields_of(forms)}
-    return {name: cells for name, cells in fields.items() if not is_blank(cells).all()}
+    return {name: cells for name, cells in fields.items() if not is_empty(cells)}
 
 
 def _with_buttons_joined(fields: dict[str, pd.Series]) -> dict[str, pd.Series]:
