@@ -85,7 +85,8 @@ def _answers(reading: Reading, table: Table) -> Iterator[Answers]:
         gold = table[reading.gold[label]] if label in reading.gold else None
         part = replace(base, label=_typed(table[label], table), gold=gold)
         part = replace(part, question=table.head(label).name)
-        wanted = ~is_blank(part.label) if by_heading else np.ones(len(table), bool)
+        has_gaps = by_heading and len(reading.stacked) != 1  # A lone series has lost its own.
+        wanted = ~is_blank(part.label) if has_gaps else np.ones(len(table), bool)
         if by_heading and reading.missing:
             part, wanted = _without_missing(part, wanted)
         if reading.not_annotators:

@@ -58,7 +58,12 @@ def stack(table: Table, series: Series) -> Table:
     place, row = np.divmod(np.flatnonzero(filled), max(1, len(table)))
     added = [(Head(HEADING), taken(keys_of(table, series), place))]
     for new, head in heads.items():
-        added.append((Head(new, head.keys and (new,), head.mark), taken(columns[new], filled)))
+        added.append(
+            (
+                Head(new, head.keys and (new,), head.mark),
+                columns[new] if filled.all() else taken(columns[new], filled),
+            )
+        )
     return table.without(old).take(row).adding(added)
 
 

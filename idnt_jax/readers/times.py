@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable, Sequence
 
@@ -54,8 +55,8 @@ def possible_orders(cells: pd.Series) -> list[str]:
 
 
 def _all_match(cells: pd.Series, pattern: str) -> bool:
-    top = trimmed(cells[:20])
-    return bool((top != "").any() and top[top != ""].str.fullmatch(pattern).all())
+    top = [text for text in trimmed(cells[:20]).tolist() if text]
+    return bool(top) and all(re.fullmatch(pattern, text) for text in top)
 
 
 def is_time(heading: str, cells: pd.Series) -> bool:
