@@ -26,6 +26,9 @@ from idnt_jax.readers.tools import TOOLS
 from idnt_jax.readers.tools.marks import UNUSABLE, present
 from idnt_jax.wording import counted, examples
 
+#: The roles of the columns that may describe an item.
+_OF_ITEMS = ("item", "other", "time", "left side", "right side")
+
 
 def unfolded(table: Table, format: str, opened: tuple[str, ...] = ()) -> list[Table]:
     """As its tool defines it, and with its JSON opened. The proposals share the result."""
@@ -147,9 +150,7 @@ def _described(base: Answers, table: Table, by_heading: bool) -> Answers:
     roles, columns = reading.roles(), dict[Keys, pd.Series]()
     for heading in table.places:
         head, role = table.head(heading), roles.get(heading, "other")
-        if head.keys and (
-            role in ("item", "other", "left side", "right side") or head.mark == "field"
-        ):
+        if head.keys and (role in _OF_ITEMS or head.mark == "field"):
             name = free_name(head.keys[0], {k[0] for k in columns}) if head.keys in columns else ""
             columns[(name,) if name else head.keys] = table[heading]
     sure = by_heading or bool(table.marked("input"))

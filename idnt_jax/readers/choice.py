@@ -26,6 +26,8 @@ class Proposal:
     #: What the user is told that it means, and the flags that choose it.
     meaning: str
     flags: Flags
+    #: The columns that it takes the labels from.
+    columns: Sequence[str]
     #: Up to 3 points for each role that a heading names.
     headings: float
     votes: Sequence[Votes]

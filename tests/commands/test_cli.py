@@ -20,6 +20,7 @@ OUTPUTS = {
     "classes.csv",
     "summary.json",
     "report.html",
+    "reading.json",
     "model",
 }
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
+from idnt_jax.errors import InputError
 from idnt_jax.readers.applying import headings_of, unfolded
 from idnt_jax.readers.choice import Proposal, choose
 from idnt_jax.readers.options import Options
@@ -29,22 +30,29 @@ def propose(table: Table, options: Options, among_files: bool) -> Reading:
     start = Reading(format, headings_of(table, format), **table.dialect._asdict())
     if format != "long":
         return exports.propose([View(own, start, options, among_files) for own in tables])
-    proposals: list[Proposal] = []
-    errors: list[NoColumnError] = []
-    for view in islice(_views(table, View(tables[0], start, options, among_files)), _MOST_VIEWS):
+    proposals, errors = list[Proposal](), list[InputError]()
+    queue = [View(tables[0], start, options, among_files)]
+    for view in islice(queue, _MOST_VIEWS):  # Each view adds those that open more of its JSON.
+        path = "".join(view.start.opened[-1:])
         with suppress(NoColumnError):
             if options.format in (None, *long.FORMATS) and (preferences := pairs.propose(view)):
                 return choose(preferences, view.table)
         for layout in (long, series, lists, wide, survey):
-            if options.format in (None, *layout.FORMATS):
-                try:
-                    proposals += layout.propose(view)
-                except NoColumnError as error:
-                    errors.append(error)
+            try:
+                found = layout.propose(view) if options.format in (None, *layout.FORMATS) else []
+                proposals += [own for own in found if own.columns[0].startswith(path)]
+            except NoColumnError as error:
+                errors.insert(0, error)
             if len(proposals) == 1 and _is_beyond_doubt(proposals[0], view):
                 return choose(proposals, view.table)
+        for column in view.free[:200]:
+            if column.startswith(path) and nests(view.table[column]):
+                try:
+                    queue += _opened(table, view, column)
+                except InputError as error:
+                    errors.append(error)
     if errors and not proposals:
-        raise min(reversed(errors), key=lambda error: error.flag != "--label")
+        raise min(errors, key=lambda error: getattr(error, "flag", "") != "--label")
     return choose(proposals, tables[0])
 
 
@@ -57,15 +65,6 @@ def _is_beyond_doubt(proposal: Proposal, view: View) -> bool:
     )
 
 
-def _views(table: Table, first: View) -> Iterator[View]:
-    """The table as it is, and with each path into its JSON opened, the shortest first."""
-    queue = [first]
-    while queue:
-        yield (view := queue.pop(0))
-        opened = view.start.opened
-        for column in view.free[:200]:
-            is_inner = column.startswith(f"{opened[-1]}.") if opened else True
-            if is_inner and nests(view.table[column]):
-                start = replace(view.start, opened=(*opened, column))
-                (inner,) = unfolded(table, "long", start.opened)
-                queue += [view.of(inner, start)] if len(inner) else []
+def _opened(table: Table, view: View, column: str) -> list[View]:
+    start = replace(view.start, opened=(*view.start.opened, column))
+    return [view.of(own, start) for own in unfolded(table, "long", start.opened) if len(own)]

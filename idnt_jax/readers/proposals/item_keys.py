@@ -70,6 +70,11 @@ def _covers(view: View, rival: Names, item: Names, who: Names, is_earlier: bool)
     own, other, person = rows.key(*item), rows.key(*rival), rows.key(*who)
     if signs.same_grouping(own, other):
         return is_earlier
+    is_near = (
+        signs.n_distinct(other) < signs.n_distinct(own, other) <= 1.1 * signs.n_distinct(other)
+    )
+    if is_near and is_earlier and not item[1:] and view[rival[0]].item > view[item[0]].item:
+        return True  # The item's text, with a few slips.
     n_own, n_other = signs.n_repeats(own, person), signs.n_repeats(other, person)
     gain = _shared(other, person) / max(_shared(own, person), 1e-9)
     if item[1:] and n_other <= n_own:

@@ -57,7 +57,7 @@ def propose(view: View) -> list[Proposal]:
     of_label = 2.5 if given or any(_is_plural(column, "label") for column in found) else -1
     headings = view[item[0]].item + of_label + 3 * bool(people) - 3 * are_counts
     meaning, flags = f"{listing(found)} lists the votes", view.flags(format="lists", label=found)
-    return [Proposal(meaning, flags, headings, [_votes(lists[c]) for c in found], reading)]
+    return [Proposal(meaning, flags, found, headings, [_votes(lists[c]) for c in found], reading)]
 
 
 def _joiner(cells: pd.Series) -> str | None:

@@ -71,6 +71,7 @@ def _proposals(view: View, item: Names, who: Names, spare: Sequence[str]) -> Ite
         yield Proposal(
             f"the item is {listing(item)}, {roles}",
             view.flags(item=item, annotator=who, label=boxes),
+            boxes,
             of_item + of_who + of_label,
             [(unit, person, rows[label]) for label in labels],
             partial(details.complete, view, item, who, labels),

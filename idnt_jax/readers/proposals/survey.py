@@ -67,6 +67,7 @@ def propose(view: View) -> list[Proposal]:
     proposal = Proposal(
         "each row is an annotator and each column an item",
         {"format": "survey"},
+        items,
         headings + 2.5,
         [(place, cells.rows.key(*people)[who] if people else who, label)],
         partial(_reading, view, cells, people, items, left_out),

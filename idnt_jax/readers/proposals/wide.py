@@ -90,6 +90,7 @@ def _proposals(
             yield Proposal(
                 meaning + " and each file a question" * len(files),
                 view.flags(format="wide", **own, **({"annotator": group} if groups[1:] else {})),
+                group,
                 headings + points + 3 * bool(counts),
                 [cells.melted(list(columns.values()), unit) for columns in questions.values()],
                 partial(_reading, view, cells, item, questions, files, counts),
