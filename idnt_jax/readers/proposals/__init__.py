@@ -5,7 +5,6 @@ A flag fixes a field of every proposal. review.py then looks at the answers that
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice

@@ -19,7 +19,7 @@ from idnt_jax.readers.tables.columns import trimmed
 from idnt_jax.wording import examples
 
 #: For a word of the left side's heading: the right side's, and one that makes them a series.
-_OPPOSITES = {"a": ("b", "c"), "1": ("2", "3"), "0": ("1", "2"), "x": ("y", "z")}
+_OPPOSITES = {"a": ("b", "c"), "1": ("2", "3"), "0": ("1", "2")}
 _OPPOSITES |= {"left": ("right", "middle"), "first": ("second", "third")}
 _SIDES = {"left": {"a", "left", "first"}, "right": {"b", "right", "second"}}
 _TIES = {"tie", "tied", "draw", "equal", "equally", "same", "similar", "both", "neither", "bothbad"}
@@ -60,7 +60,7 @@ def _sides(view: View) -> dict[str, str]:
         if len(given) % 2:
             raise InputError("--sides takes the left side's column and the right side's: A,B.")
         return dict(zip(given[::2], given[1::2], strict=True))
-    by_words, sides = {tuple(words_of(column)): column for column in view.free[:200]}, {}
+    by_words, sides = {tuple(words_of(view.table.head(c).name)): c for c in view.free[:200]}, {}
     for words, column in by_words.items():
         for n in (n for n, word in enumerate(words) if word in _OPPOSITES):
             others = ((*words[:n], word, *words[n + 1 :]) for word in _OPPOSITES[words[n]])
@@ -77,6 +77,8 @@ def _pointing(view: View, column: str, sides: dict[str, str]) -> tuple[str, dict
     given = [label_key(own) for own in (view.options.wins or "").split(",") if own]
     for left, right in sides.items():
         top = [trimmed(view.table[own][:200]) for own in (left, right)]
+        if ((top[0] == "") | (top[1] == "")).mean() > 0.1:
+            continue
         # Two annotators' columns hold the classes too, but often the same one.
         by_name = bool(view.options.sides) or top[0].ne(top[1]).mean() > 0.95
         by_name = by_name and (said[:200].eq(top[0]) | said[:200].eq(top[1])).mean() > 0.5
@@ -87,7 +89,10 @@ def _pointing(view: View, column: str, sides: dict[str, str]) -> tuple[str, dict
         spellings = [str(label) for label in counts.index if label_key(str(label)) not in missing]
         wins = {label: _meaning(label, left, right, given) for label in spellings}
         n_unknown = sum(counts[label] for label, side in wins.items() if not side)
-        if (by_name or _SIDES.keys() <= {*wins.values()}) and n_unknown <= 0.2 * len(said):
+        # Classes A and B beside two measurements, x1 and x2, are no sides.
+        is_meant = given or view.options.sides or name_key(left) in map(name_key, wins)
+        by_side = _SIDES.keys() <= {*wins.values()} and (is_meant or not signs.is_numeric(top[0]))
+        if (by_name or by_side) and n_unknown <= 0.2 * len(said):
             return left, wins
     return None
 
