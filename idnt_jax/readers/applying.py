@@ -111,6 +111,9 @@ def _reshaped(table: Table, reading: Reading, by_heading: bool) -> Table:
         table = reshaping.stack(table, reading.stacked)
     if reading.split:
         table = reshaping.split(table, reading.split, reading.annotator)
+    for column in (column for own in reading.ticked.values() for column in own.values()):
+        for row in np.flatnonzero(reshaping.ticks_in(table[column]) < 0)[:1]:
+            raise InputError(f"{table.where(row, table.places[column])} is neither 0 nor 1.")
     table = with_ticks(table, reading)
     if reading.sides:
         table = reshaping.in_fixed_order(table, reading, [*reading.label, *reading.gold.values()])

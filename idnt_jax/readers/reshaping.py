@@ -14,7 +14,6 @@ from idnt_jax.readers.reading import Reading, Series
 from idnt_jax.readers.tables.columns import (
     as_text,
     concatenate,
-    is_among,
     is_blank,
     parse_literal,
     taken,
@@ -30,7 +29,8 @@ HEADING = ":heading"
 #: The column that is 1 where the first of a pair was shown on the left, and otherwise -1.
 SIDE = ":side"
 PREFERENCES = ("first", "second", "tie")
-TICKS = ("1", "1.0", "true", "x", "yes", "on", "checked")
+_BOXES = dict.fromkeys(("1", "true", "x", "yes", "on", "checked"), 1)
+_BOXES |= dict.fromkeys(("0", "false", "", "no", "off", "unchecked", "na", "nan"), 0)
 #: The joiner of a list as JSON or Python writes it.
 BRACKETS = "["
 
@@ -96,9 +96,15 @@ def split(table: Table, joiners: Mapping[str, str], people: Sequence[str]) -> Ta
     return table.without(lists).take(np.repeat(np.arange(len(table)), longest)).adding(added)
 
 
+def ticks_in(cells: pd.Series) -> np.ndarray:
+    """1 for a ticked box, 0 for an empty one, and -1 for a cell that is neither."""
+    codes, spellings = as_text(cells).factorize()
+    return np.array([_BOXES.get(label_key(str(own)), -1) for own in spellings], int)[codes]
+
+
 def ticked(boxes: Mapping[str, pd.Series]) -> pd.Series:
     """The name of the box that is ticked in each row, or a list of several."""
-    names, ticks = np.array(list(boxes), object), [is_among(c, TICKS) for c in boxes.values()]
+    names, ticks = np.array(list(boxes), object), [ticks_in(own) > 0 for own in boxes.values()]
     patterns, codes = np.unique(ticks, axis=1, return_inverse=True)
     chosen = [names[pattern].tolist() for pattern in patterns.T]
     return taken(as_text([own[0] if len(own) == 1 else own or "" for own in chosen]), codes.ravel())

@@ -32,6 +32,8 @@ def complete(view: View, item: Names, who: Names, labels: Names) -> Reading:
     reading = view.reading(item=item, annotator=who, label=labels, question=view.named("question"))
     _refuse_spans(view, reading)
     reading = with_question(view, reading, view.besides(*used, *reading.question))
+    if not view.options.item:  # As in an export, so that the columns' order changes no id.
+        reading = replace(reading, item=tuple(sorted(reading.item, key=names.name_key)))
     spare = view.besides(*reading.item, *who, *labels, *reading.question)
     marks: dict[str, Names] = dict.fromkeys(_status(view, reading, spare), UNUSABLE)
     if is_called_total(table.columns[0]) and any(is_blank(table[c][-1:]).any() for c in used):

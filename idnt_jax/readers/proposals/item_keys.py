@@ -91,7 +91,10 @@ def _completed(view: View, item: Names, who: Names, spare: Sequence[str]) -> Nam
         return item
 
     def may_be_part(column: str) -> bool:
-        is_whole = MISSING not in rows[column] and 1 < signs.n_distinct(rows[column]) < rows.size
+        is_whole = (
+            np.mean(rows[column] == MISSING) <= 0.05
+            and 1 < signs.n_distinct(rows[column]) < rows.size
+        )
         return names.asks(column) or (is_whole and not view[column].label + view[column].is_aside)
 
     parts = [column for column in spare if column not in item and may_be_part(column)]

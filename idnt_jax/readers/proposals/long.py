@@ -85,7 +85,7 @@ def _labels(
     view: View, rows: Rows, unit: np.ndarray, person: np.ndarray, spare: Sequence[str]
 ) -> Iterator[tuple[Names, float, bool]]:
     """Sets of columns, their headings' points, and whether they would do without agreement."""
-    filled = [c for c in spare if (rows[c] != MISSING).any()] or list(spare)
+    filled = [c for c in spare if view[c].label == 3 or (rows[c] != MISSING).any()]
     best = max((view[column].label for column in filled), default=0)
     headed = [column for column in filled if best and view[column].label == best]
     others = [c for c in filled if c not in headed and view[c].may_be_labels]
@@ -102,7 +102,8 @@ def _labels(
     for column in (column for column in headed if column not in asked):
         yield (column,), best if column in found or best >= 2.5 or not found else 0.5, True
     if not asked and not is_sure:
-        unheaded = [c for c in found if c not in headed] or ([] if headed else others or filled)
+        rest = [column for column in filled if not view[column].is_aside]
+        unheaded = [c for c in found if c not in headed] or ([] if headed else others or rest)
         for column in unheaded[:6]:
             yield (column,), view[column].label, len(unheaded) == 1 or bool(headed)
 

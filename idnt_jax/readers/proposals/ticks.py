@@ -13,18 +13,15 @@ from idnt_jax.errors import InputError
 from idnt_jax.readers.applying import with_ticks
 from idnt_jax.readers.names import free_name
 from idnt_jax.readers.proposals.view import View
-from idnt_jax.readers.reshaping import TICKS
-from idnt_jax.readers.tables.columns import is_among
-
-_BOXES = (*TICKS, "0", "0.0", "false", "no", "off", "unchecked", "")
+from idnt_jax.readers.reshaping import ticks_in
 
 
 def with_ticks_joined(view: View) -> View:
     """With a column for each run of boxes of which one is ticked in nearly every row."""
     table, given = view.table, view.named("label")
-    columns = [c for c in given or view.free[:200] if is_among(table[c][:20], _BOXES).all()]
-    cells = {column: view.scattered.cells(column) for column in columns if columns[1:]}
-    ticks = {c: is_among(own, TICKS) for c, own in cells.items() if is_among(own, _BOXES).all()}
+    columns = [c for c in given or view.free[:200] if (ticks_in(table[c][:20]) < 0).sum() < 2]
+    found = {column: ticks_in(view.scattered.cells(column)) for column in columns if columns[1:]}
+    ticks = {column: own > 0 for column, own in found.items() if np.mean(own < 0) <= 0.05}
     by_stem = defaultdict(list)
     for column in ticks:
         by_stem[re.sub(r"[^._:\[]*$", "", column)].append(column)
