@@ -10,7 +10,7 @@ import numpy as np
 
 from idnt_jax.errors import InputError
 from idnt_jax.readers.labels import span_error
-from idnt_jax.readers.tables.columns import count_distinct, is_blank, value_text
+from idnt_jax.readers.tables.columns import count_distinct, is_blank, trimmed, value_text
 from idnt_jax.readers.tables.nesting import Record, records_of
 from idnt_jax.readers.tables.table import Table
 from idnt_jax.readers.tags import CLASSES
@@ -100,7 +100,7 @@ def _inputs(tasks: list[Record]) -> list[Column]:
     cells = {head.name: own for head, own in columns}
     hashes = marked("own", "_input_hash", [task.get("_input_hash") for task in tasks])
     shown = [name for name in _INPUTS if name in cells]
-    inputs = [cells[name] for name in shown] or [hashes[1]]
+    inputs = [trimmed(cells[name]) for name in shown] or [hashes[1]]
     for name in ("id", "item", "meta.id", "path", "meta.file"):
         ids = cells.get(name)
         if (
