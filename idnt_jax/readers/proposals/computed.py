@@ -51,9 +51,12 @@ class _Votes:
 
 
 def find_computed(
-    crowd: Crowd, keep: Collection[str], gone: Collection[str], source: str
+    crowd: Crowd, keep: Collection[str], gone: Collection[str], by_mean: str, source: str
 ) -> dict[str, str]:
-    """Those whose name and answers agree, with the reason. Answers alone raise a question."""
+    """Those whose name and answers agree, with the reason. Answers alone raise a question.
+
+    `by_mean` is the last annotator of a wide table that has a column of means, or else "".
+    """
     votes, found = _Votes(crowd, gone), dict[str, str]()
     suspects = [n for n in (*votes.named, *votes.busy) if votes.names[n] not in (*keep, *gone)]
     for person in suspects:
@@ -64,7 +67,8 @@ def find_computed(
             found[votes.names[person]] = f"it is the {kind} of the others"
             votes.out.append(person)
     for person in (person for person in suspects if votes.names[person] not in found):
-        name, (cause, is_sure) = votes.names[person], _suspicion(votes, person, bool(found))
+        name = votes.names[person]
+        cause, is_sure = _suspicion(votes, person, name == by_mean or bool(found))
         if is_sure:
             found[name] = f"it {cause}"
         elif cause:
@@ -87,8 +91,8 @@ def _suspicion(votes: _Votes, person: int, beside_mean: bool) -> tuple[str, bool
         return "", False
     statistic = votes.statistic(person)
     if kind := statistic or "majority" * (not signs.outvoted(own, others).any()):
-        if is_named or (beside_mean and statistic):
-            return f"is the {kind} of the others", True
+        if is_named or (beside_mean and statistic and is_odd):
+            return f"is the {kind} of the others", is_named
         if (
             is_full
             and not _is_copy(own, others, votes.voters[rows])

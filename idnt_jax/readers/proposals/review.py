@@ -11,7 +11,7 @@ import numpy as np
 
 from idnt_jax.crowd import Crowd
 from idnt_jax.errors import InputError
-from idnt_jax.readers import labels, limits, names
+from idnt_jax.readers import labels, limits, names, signs
 from idnt_jax.readers.answers import Answers
 from idnt_jax.readers.labels import PLACEHOLDERS, label_key
 from idnt_jax.readers.options import Flags, Options, Undecided
@@ -138,8 +138,17 @@ def not_annotators(
     is_listed = reading.format == "wide" and "annotator" in reading.flags
     if reading.columns and not (is_listed or reading.split or HEADING in reading.item):
         for crowd in [own for own in crowds.values() if not (own.tag and reading.tags)][:5]:
-            gone |= find_computed(crowd, keep, gone, source)
+            gone |= find_computed(crowd, keep, gone, _by_mean(parts[0]), source)
     return gone
+
+
+def _by_mean(part: Answers) -> str:
+    """A wide table's last annotator, if one of its other columns holds fractions."""
+    if part.reading.format != "wide" or part.about is None:
+        return ""
+    people = list(part.reading.stacked.get(part.question, ()))
+    means = [c for c in part.about.columns.values() if (signs.numbers_of(c[:50]) % 1 > 0).any()]
+    return people[-1] if means and people else ""
 
 
 def _names_in(flags: Collection[str]) -> set[str]:

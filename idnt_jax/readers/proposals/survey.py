@@ -58,9 +58,9 @@ def propose(view: View) -> list[Proposal]:
     headings = max([view[column].annotator for column in people] + [2.0 * is_timed])
     is_flat, is_headed, others = len(items) > len(table), headings > 0, {*view.people} - {*people}
     if not is_headed:  # Agreement down a column may then be no more than an annotator's habit.
-        is_form = len(items) >= 5 and np.median([cells.shared[column] for column in items]) >= 0.5
-        is_clear = is_flat and signs.agreement(place, label).clear
-        headings = 1 if is_clear else -1 if is_flat or is_form else -4
+        headings = 1 if is_flat and signs.agreement(place, label).clear else -1
+    is_form = len(cells.groups(items)[0]) >= max(3 if is_timed else 5, len(items) / 4)
+    headings -= 4 * (not (people or is_flat or is_form))
     headings -= 3 * any(column in others or view[column].item == 3 for column in edges)
     is_matrix = not table.has_header or table.has_integer_names(table.places[c] for c in items)
     is_unsure = is_matrix or bool(others) or not (is_headed or is_flat)

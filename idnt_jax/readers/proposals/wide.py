@@ -80,6 +80,8 @@ def _proposals(
     is_unsure |= not (table.has_header or len(table.heads) > 4) or is_long
     is_unsure |= len({table.head(column).name for column in group}) < len(group)
     is_unsure |= not any(cells.shared[column] for column in group)
+    is_odd = item == (ROW,) and view.free[0] not in group
+    is_odd |= len(np.unique(cells.votes(group))) > max(20, cells.rows.size / 5)
     by_file: list[Names] = [(FILE,)] if options.question == FILE else [()]
     if options.question is None and table.files[1:] and signs.n_repeats(ids) >= len(ids) / 4:
         by_file = [(), (FILE,)]
@@ -95,9 +97,7 @@ def _proposals(
                 [cells.melted(list(columns.values()), unit) for columns in questions.values()],
                 partial(_reading, view, cells, item, questions, files, counts),
                 is_unsure=is_unsure and not (options.format or (counts and not is_long)),
-                needs_agreement=item == (ROW,)
-                and view.free[0] not in group
-                and not (options.format or counts),
+                needs_agreement=is_odd and not (options.format or counts),
             )
 
 
