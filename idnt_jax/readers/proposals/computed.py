@@ -81,7 +81,8 @@ def find_computed(
 def _suspicion(votes: _Votes, person: int, beside_mean: bool) -> tuple[str, bool]:
     """What is odd about an annotator, if anything, and whether that settles it."""
     name, is_named, (own, others) = votes.names[person], person in votes.named, votes.beside(person)
-    stems = Counter(map(names.stem_of, votes.names.values()))
+    peers = [peer for n, peer in votes.names.items() if n == person or n not in votes.out]
+    stems = Counter(map(names.stem_of, peers))
     is_odd = stems[names.stem_of(name)] == 1  # rater_3 is named like the others.
     if is_odd and _only_on_disputes(own, others) < (0.05 if is_named else 0.001):
         return "answers only where the others disagree", is_named
