@@ -55,20 +55,23 @@ def find_computed(
 ) -> dict[str, str]:
     """Those whose name and answers agree, with the reason. Answers alone raise a question.
 
-    `by_mean` is the last annotator of a wide table that has a column of means, or else "".
+    `by_mean` is the last annotator of a wide table if it follows a column of means, or else "".
     """
     votes, found = _Votes(crowd, gone), dict[str, str]()
     suspects = [n for n in (*votes.named, *votes.busy) if votes.names[n] not in (*keep, *gone)]
+    outside = {by_mean}  # Those whom the table's own arithmetic does not count.
     for person in suspects:
         # A mean may stand beside a median, which is no part of it.
         also = [] if np.isin(*votes.beside(person)).all() else [(n,) for n in votes.busy]
-        kinds = (votes.statistic(person, *own) for own in ((), *also))
-        if kind := next((own for own in kinds if own in _ARITHMETIC), None):
-            found[votes.names[person]] = f"it is the {kind} of the others"
-            votes.out.append(person)
+        for without in ((), *also):
+            if (kind := votes.statistic(person, *without)) in _ARITHMETIC:
+                found[votes.names[person]] = f"it is the {kind} of the others"
+                outside.update(votes.names[n] for n in without)
+                votes.out.append(person)
+                break
     for person in (person for person in suspects if votes.names[person] not in found):
         name = votes.names[person]
-        cause, is_sure = _suspicion(votes, person, name == by_mean or bool(found))
+        cause, is_sure = _suspicion(votes, person, name in outside)
         if is_sure:
             found[name] = f"it {cause}"
         elif cause:
@@ -78,7 +81,7 @@ def find_computed(
     return found
 
 
-def _suspicion(votes: _Votes, person: int, beside_mean: bool) -> tuple[str, bool]:
+def _suspicion(votes: _Votes, person: int, is_outside: bool) -> tuple[str, bool]:
     """What is odd about an annotator, if anything, and whether that settles it."""
     name, is_named, (own, others) = votes.names[person], person in votes.named, votes.beside(person)
     peers = [peer for n, peer in votes.names.items() if n == person or n not in votes.out]
@@ -92,8 +95,8 @@ def _suspicion(votes: _Votes, person: int, beside_mean: bool) -> tuple[str, bool
         return "", False
     statistic = votes.statistic(person)
     if kind := statistic or "majority" * (not signs.outvoted(own, others).any()):
-        if is_named or (beside_mean and statistic and is_odd):
-            return f"is the {kind} of the others", is_named
+        if is_named or (is_outside and statistic and is_odd):
+            return f"is the {kind} of the others", True
         if (
             is_full
             and not _is_copy(own, others, votes.voters[rows])

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -143,12 +144,13 @@ def not_annotators(
 
 
 def _by_mean(part: Answers) -> str:
-    """A wide table's last annotator, if one of its other columns holds fractions."""
+    """A wide table's last annotator, if a column of fractions parts it from the rest."""
     if part.reading.format != "wide" or part.about is None:
         return ""
     people = list(part.reading.stacked.get(part.question, ()))
-    means = [c for c in part.about.columns.values() if (signs.numbers_of(c[:50]) % 1 > 0).any()]
-    return people[-1] if means and people else ""
+    before = dict(pairwise(reversed(part.reading.columns))).get(people[-1]) if people else None
+    means = part.about.columns.get(before or "")
+    return people[-1] if means is not None and (signs.numbers_of(means[:50]) % 1 > 0).any() else ""
 
 
 def _names_in(flags: Collection[str]) -> set[str]:
