@@ -149,7 +149,7 @@ def _by_mean(part: Answers) -> str:
         return ""
     people = list(part.reading.stacked.get(part.question, ()))
     before = dict(pairwise(reversed(part.reading.columns))).get(people[-1]) if people else None
-    means = part.about.columns.get(before or "")
+    means = part.about.columns.get((before or "",))
     return people[-1] if means is not None and (signs.numbers_of(means[:50]) % 1 > 0).any() else ""
 
 
