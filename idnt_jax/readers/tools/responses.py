@@ -147,7 +147,8 @@ def is_potato(table: Table) -> bool:
 
 def potato(table: Table) -> list[Table]:
     """A button's name is the answer, and it has one value. A grid's row has the answer as value."""
-    rows, items, people, work = [], [], [], []
+    rows: list[int] = []
+    items, people, work = [], [], []
     for row, record in enumerate(records_of(table)):
         older = {record.get("id", record.get("instance_id")): record.get(_OLDER, {})}
         for item, answer in record.get(_STATE, older).items():
