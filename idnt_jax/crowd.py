@@ -215,7 +215,8 @@ class Crowd:
         """With only the answers of those who are marked [R]. All keep their codes."""
         kept = annotators[self.annotator]
         item, annotator, label = (own[kept] for own in (self.item, self.annotator, self.label))
-        return replace(self, item=item, annotator=annotator, label=label)
+        side = None if self.side is None else self.side[kept]
+        return replace(self, item=item, annotator=annotator, label=label, side=side)
 
     def vote_counts(self, weight: np.ndarray | None = None) -> np.ndarray:
         """How many annotators gave each class to each item: float32 [N, K]."""

@@ -12,6 +12,7 @@ _FORMATS = {
     "parquet": (".parquet", ".pq"),
     "jsonl": (".jsonl", ".ndjson"),
     "label-studio": (".json",),
+    "preferences": (),
 }
 
 
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     by_ending = (name for name, endings in _FORMATS.items() if out.suffix.lower() in endings)
     check_replaceable(args.out, args.overwrite, (), args.run_folder)
     if (kind := args.format or next(by_ending, None)) is None:
-        endings = ", ".join(endings[0] for endings in _FORMATS.values())
+        endings = ", ".join(endings[0] for endings in _FORMATS.values() if endings)
         raise InputError(f"{args.out} does not end in one of {endings}. Pass --format.")
 
     from idnt_jax.run.export import read_export

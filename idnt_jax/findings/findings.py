@@ -24,9 +24,10 @@ from idnt_jax.findings.classes import ClassScores, score_classes
 from idnt_jax.findings.confusion import Confusions, count_confusions
 from idnt_jax.findings.guarantee import Guarantee
 from idnt_jax.findings.orders import Orders, plan_orders
+from idnt_jax.findings.pairs import Pairs, pairs_of
 from idnt_jax.findings.policies import Policy
 from idnt_jax.findings.review import ReviewQueue, rank_for_review
-from idnt_jax.findings.shares import Means, class_shares, mean_rating
+from idnt_jax.findings.shares import Means, class_shares, mean_rating, win_rates
 from idnt_jax.findings.specialists import Specialist, Specialities
 from idnt_jax.methods.logspace import RULED_OUT, clamp_to_gold
 from idnt_jax.methods.transition.aptitude import Aptitude
@@ -266,6 +267,16 @@ class Findings:
     def mean_ratings(self) -> dict[str | None, Means]:
         parts = {} if self.crowd.scale is None else self.parts
         return {name: mean_rating(self, rows) for name, rows in parts.items()}
+
+    @cached_property
+    def pairs(self) -> Pairs | None:
+        return pairs_of(self.crowd)
+
+    @cached_property
+    def win_rates(self) -> dict[str | None, dict[str, tuple[int, Means]]] | None:
+        if self.pairs is None or (models := self.pairs.models) is None:
+            return None
+        return {name: win_rates(self, rows, models) for name, rows in self.parts.items()}
 
     @property
     def costs(self) -> np.ndarray | None:

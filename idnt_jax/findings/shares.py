@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from idnt_jax.crowd import MIN_GOLD
 from idnt_jax.findings.audit import RISK
@@ -101,3 +102,24 @@ def mean_rating(findings: Findings, rows: np.ndarray) -> Means:
     least, span = scale[0], scale[-1] - scale[0]
     *ends, to_halve = means_of(findings, rows, lambda own: own @ (scale[:, None] - least) / span)
     return Means._make([*(least + span * np.array(ends)), to_halve])
+
+
+def win_rates(
+    findings: Findings, rows: np.ndarray, models: np.ndarray
+) -> dict[str, tuple[int, Means]]:
+    """For each of the `models` [N, 2], how many pairs it is in and its share of the wins.
+
+    A tie is half a win, and a model's pairs with itself do not count.
+    """
+    rows = rows[models[rows, 0] != models[rows, 1]]
+    worth = np.array(
+        [[{"first": 1, "second": 0}.get(name, 0.5)] for name in findings.crowd.classes]
+    )
+    found = {}
+    for model, places in (
+        pd.Series(models[rows].ravel()).groupby(models[rows].ravel()).indices.items()
+    ):
+        own, is_second = rows[places // 2], places[:, None] % 2
+        means = means_of(findings, own, lambda p, flip=is_second: np.abs(p @ worth - flip))  # type: ignore[misc]
+        found[str(model)] = len(own), means
+    return dict(sorted(found.items(), key=lambda entry: -entry[1][1].value[0]))

@@ -43,8 +43,14 @@ def panels(findings: Findings) -> list[Panel]:
             places = (ends - crowd.scale[0]) / np.ptp(crowd.scale)
             mean = Row("Mean", f"{ends[0]:.2f}", _span("{:.2f}–{:.2f}", ends), places)
             tables["Rating"] = [mean], 0
-        audited = int(findings.is_sampled[rows].sum())
-        found.append(Panel(group, len(rows), audited, findings.shares[group].to_halve, tables))
+        to_halve = findings.shares[group].to_halve
+        if findings.win_rates and (rates := findings.win_rates[group]):
+            # Which of a pair comes first means nothing, so these take the classes' place.
+            means = Means._make([*np.hstack([own[:3] for _, own in rates.values()]), None])
+            tables = {"Model": _rows(np.array([*rates], object), means, limit)}
+        found.append(
+            Panel(group, len(rows), int(findings.is_sampled[rows].sum()), to_halve, tables)
+        )
     return found
 
 

@@ -18,8 +18,10 @@ from idnt_jax.report.blind import audit_texts
 def has(findings: Findings, table: str) -> bool:
     """Whether the run has a table of this name."""
     by, budget = findings.crowd.by, findings.budget
-    needs = {"annotators_by_group": by, "groups": by, "orders": budget, "forecast": budget}
-    return (needs | {"teams": findings.teams}).get(table, True) is not None
+    needs: dict[str, object] = {"annotators_by_group": by, "groups": by}
+    needs |= {"orders": budget, "forecast": budget}
+    needs |= {"teams": findings.teams, "win_rates": findings.win_rates}
+    return needs.get(table, True) is not None
 
 
 def labels_table(findings: Findings) -> pd.DataFrame:
@@ -143,6 +145,19 @@ def groups_table(findings: Findings) -> pd.DataFrame:
             columns |= {name: own[0] for name, own in with_ends("mean_rating", rating).items()}
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True)
+
+
+def win_rates_table(findings: Findings) -> pd.DataFrame:
+    """A row for every model, the best first, and then for every model in every group."""
+    if findings.win_rates is None:
+        raise InputError("This run has no preferences between named models.")
+    rows = [
+        (model, n_pairs, *np.ravel(means[:3]), group)
+        for group, rates in findings.win_rates.items()
+        for model, (n_pairs, means) in rates.items()
+    ]
+    columns = ["model", "n_pairs", "win_rate", "win_rate_low", "win_rate_high", "group"]
+    return pd.DataFrame(rows, columns=columns).iloc[:, : None if findings.crowd.by else -1]
 
 
 def teams_table(findings: Findings) -> pd.DataFrame:

@@ -34,6 +34,8 @@ class Export:
     doubtful: pd.Index
     #: False for a run that was saved without the items' fields.
     has_fields: bool
+    #: None if the run has several questions.
+    findings: Findings | None
 
     def table(self, own: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
         """The ids, the user's `own` columns in some form, and ours."""
@@ -73,6 +75,7 @@ def read_export(run: Location) -> Export:
         texts,
         gain.sort_values(ascending=False, kind="stable").index,
         all(crowd.fields is not None for crowd in crowds.values()),
+        found.get(""),
     )
 
 

@@ -22,6 +22,7 @@ from idnt_jax.readers.tables.exact import is_absent, to_json, to_text
 from idnt_jax.readers.tables.spreadsheet import write_csv
 from idnt_jax.run import export_columns as columns
 from idnt_jax.run.export import Export
+from idnt_jax.run.export_preferences import preferences
 from idnt_jax.wording import counted
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -164,10 +165,17 @@ def _label_studio(export: Export, path: Path) -> str:
     return f"{counted(len(ids), 'task')}, for the items that were not accepted,"
 
 
+def _preferences(export: Export, path: Path) -> str:
+    lines = [f"{to_json(record)}\n" for record in preferences(export.findings)]
+    _write_json(iter(lines), path)
+    return f"{counted(len(lines), 'accepted pair')} with a winner, of {len(export.verdicts):,},"
+
+
 WRITERS: dict[str, Callable[[Export, Path], str]] = {
     "csv": _csv,
     "excel": _excel,
     "parquet": _parquet,
     "jsonl": _json_lines,
     "label-studio": _label_studio,
+    "preferences": _preferences,
 }

@@ -29,7 +29,7 @@ MANIFEST = "idnt-files.json"
 #: Programs read these by name, so a changed one is set aside and the name stays the run's.
 RESULTS = ("labels", "probabilities", "annotators", "annotators_by_group")
 #: People fill these in, so a changed one stays where it is and the new one goes beside it.
-FORMS = ("review", "audit", "classes", "groups", "teams", "orders", "forecast")
+FORMS = ("review", "audit", "classes", "groups", "win_rates", "teams", "orders", "forecast")
 _TABLE = re.compile(rf"({'|'.join(RESULTS + FORMS)})(-\d+)?\.csv")
 _SET_ASIDE = re.compile(rf"(?:{'|'.join(RESULTS)})-(yours)(-\d+)?\.csv")
 _ARCHIVE = re.compile(r"(model|anchors|findings|fields|settled)\.(json|npz)")

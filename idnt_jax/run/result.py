@@ -122,6 +122,11 @@ class Result:
         return tables.groups_table(self._findings)
 
     @cached_property
+    def win_rates(self) -> pd.DataFrame:
+        """For preferences, the share of its pairs that each model wins."""
+        return tables.win_rates_table(self._findings)
+
+    @cached_property
     def teams(self) -> pd.DataFrame:
         """With `teams`, a row for each way to use them: its cost, and its accuracy on the audit."""
         return tables.teams_table(self._findings)

@@ -1,0 +1,50 @@
+"""What a crowd of preferences compared: the models, their responses and the prompt."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from idnt_jax.crowd import Crowd
+from idnt_jax.readers.names import is_id, words_of
+from idnt_jax.readers.reading import from_json
+from idnt_jax.readers.tables.columns import as_text
+
+#: A recurring cell that is shorter than this on average is a name, and no response.
+NAME_LENGTH = 30
+_PROMPTS = {"prompt", "question", "instruction", "query", "input", "context"}
+
+
+class Pairs(NamedTuple):
+    """Texts by item. The first two have a column for the first and one for the second."""
+
+    models: np.ndarray | None
+    responses: np.ndarray | None
+    prompts: pd.Series | None
+
+
+def pairs_of(crowd: Crowd) -> Pairs | None:
+    """None unless the annotations were read as preferences."""
+    if crowd.side is None or crowd.reading is None or (fields := crowd.fields) is None:
+        return None
+    sides = {own for table in from_json(crowd.reading, "") for own in table.sides.items()}
+    models, responses = [], []
+    for pair in sorted(own for own in sides if {*own} <= {*fields}):
+        cells = pd.concat([as_text(fields[column]) for column in pair])
+        recur, length = cells.nunique() <= len(cells) / 2, cells.str.len().mean()
+        heading = [word for word in words_of(pair[0]) if len(word) > 1 and not word.isdigit()]
+        named = heading[-1:] in (["model"], ["system"]) or is_id(" ".join(heading))
+        table = cells.to_numpy(object).reshape(2, -1).T
+        if not (named or (recur and length < NAME_LENGTH)):
+            responses.append((length, table))
+        elif recur:
+            models.append((named, table))
+    asked = [c for c in map(str, fields) if _PROMPTS & {*words_of(c.removesuffix("text"))[-1:]}]
+    parts = [as_text(fields[column]) for column in asked]
+    prompts = (
+        parts[0].str.cat(parts[1:], "\n\n").str.strip("\n") if parts[1:] else [*parts, None][0]
+    )
+    best = (max(own, key=lambda found: found[0])[1] if own else None for own in (models, responses))
+    return Pairs(next(best), next(best), prompts)

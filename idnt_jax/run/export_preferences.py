@@ -1,0 +1,50 @@
+"""The accepted preferences, as the trainers of language models take them."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from idnt_jax.errors import InputError
+from idnt_jax.findings.findings import Findings
+
+
+def preferences(findings: Findings | None) -> Iterator[dict[str, Any]]:
+    """A record for each accepted pair that has a winner. `findings` is None for several questions."""
+    if findings is None:
+        raise InputError("This run has several questions. Name the folder of one of them.")
+    if (pairs := findings.pairs) is None or pairs.responses is None:
+        raise InputError(
+            "This run holds no pairs of responses. It needs annotations that are read as "
+            "preferences, with each side's text in columns such as response_a and response_b."
+        )
+    prompts = findings.texts if pairs.prompts is None else pairs.prompts.tolist()
+    labels, unasked = findings.crowd.classes[findings.label], False
+    decisive = findings.accepted & np.isin(labels, ["first", "second"])
+    for row in np.flatnonzero(decisive & (pairs.responses[:, 0] != pairs.responses[:, 1])):
+        chosen, rejected = map(
+            _messages, pairs.responses[row, :: 1 if labels[row] == "first" else -1]
+        )
+        prompt: Any = _messages(prompts[row]) if prompts else ""
+        if isinstance(chosen, list) and isinstance(rejected, list):
+            # Whole conversations: what both begin with is the prompt.
+            pairs_of_turns = enumerate(zip(chosen, rejected, strict=False))
+            start = next((n for n, (one, other) in pairs_of_turns if one != other), 0)
+            prompt, chosen, rejected = chosen[:start] or prompt, chosen[start:], rejected[start:]
+        unasked |= not prompt
+        yield {"prompt": prompt, "chosen": chosen, "rejected": rejected}
+    if unasked:
+        warnings.warn("Some pairs have no prompt. Call its column 'prompt'.", stacklevel=2)
+
+
+def _messages(text: str) -> Any:
+    """A chat's list of roles and contents, or else the text as it is."""
+    with suppress(ValueError, TypeError, RecursionError):
+        if (turns := json.loads(text)) and all({"role", "content"} <= {*turn} for turn in turns):
+            return turns
+    return text
