@@ -15,7 +15,7 @@ from idnt_jax.findings.findings import Findings
 
 
 def preferences(findings: Findings | None) -> Iterator[dict[str, Any]]:
-    """A record for each accepted pair that has a winner. `findings` is None for several questions."""
+    """A record for each accepted pair with a winner. Several questions have no `findings`."""
     if findings is None:
         raise InputError("This run has several questions. Name the folder of one of them.")
     if (pairs := findings.pairs) is None or pairs.responses is None:
