@@ -63,7 +63,9 @@ def as_names(values: pd.Series | np.ndarray | list[Any]) -> pd.Series:
     if kind == "string":
         with suppress(UnicodeEncodeError):  # Half of an emoji, where a text was cut short.
             return values.astype(TEXT).fillna("")
-    return pd.Series(list(map(value_text, values.tolist())), values.index, TEXT)
+    cells = values.tolist()  # An unfolded record repeats its lists, which are slow to spell.
+    texts = {key: value_text(cell) for key, cell in {id(cell): cell for cell in cells}.items()}
+    return pd.Series([texts[id(cell)] for cell in cells], values.index, TEXT)
 
 
 def as_text(values: pd.Series | np.ndarray | list[Any]) -> pd.Series:
