@@ -22,7 +22,8 @@ class Pairs(NamedTuple):
 
     models: np.ndarray | None
     responses: np.ndarray | None
-    prompts: pd.Series | None
+    #: Empty if no column holds them.
+    prompts: list[str]
 
 
 def pairs_of(crowd: Crowd) -> Pairs | None:
@@ -43,8 +44,6 @@ def pairs_of(crowd: Crowd) -> Pairs | None:
             models.append((named, table))
     asked = [c for c in map(str, fields) if _PROMPTS & {*words_of(c.removesuffix("text"))[-1:]}]
     parts = [as_text(fields[column]) for column in asked]
-    prompts = (
-        parts[0].str.cat(parts[1:], "\n\n").str.strip("\n") if parts[1:] else [*parts, None][0]
-    )
+    prompts = ["\n\n".join(filter(None, texts)) for texts in zip(*parts, strict=True)]
     best = (max(own, key=lambda found: found[0])[1] if own else None for own in (models, responses))
     return Pairs(next(best), next(best), prompts)

@@ -112,14 +112,11 @@ def win_rates(
     A tie is half a win, and a model's pairs with itself do not count.
     """
     rows = rows[models[rows, 0] != models[rows, 1]]
-    worth = np.array(
-        [[{"first": 1, "second": 0}.get(name, 0.5)] for name in findings.crowd.classes]
-    )
-    found = {}
-    for model, places in (
-        pd.Series(models[rows].ravel()).groupby(models[rows].ravel()).indices.items()
-    ):
-        own, is_second = rows[places // 2], places[:, None] % 2
-        means = means_of(findings, own, lambda p, flip=is_second: np.abs(p @ worth - flip))  # type: ignore[misc]
+    worth = np.array([{"first": 1, "second": 0}.get(own, 0.5) for own in findings.crowd.classes])
+    names, found = models[rows].ravel(), {}
+    for model, places in pd.Series(range(len(names))).groupby(names):
+        pair, is_second = np.divmod(places.to_numpy(), 2)
+        own = rows[pair]
+        means = means_of(findings, own, lambda p, s=is_second: np.abs(p @ worth - s)[:, None])  # type: ignore[misc]
         found[str(model)] = len(own), means
     return dict(sorted(found.items(), key=lambda entry: -entry[1][1].value[0]))

@@ -23,10 +23,10 @@ def preferences(findings: Findings | None) -> Iterator[dict[str, Any]]:
             "This run holds no pairs of responses. It needs annotations that are read as "
             "preferences, with each side's text in columns such as response_a and response_b."
         )
-    prompts = findings.texts if pairs.prompts is None else pairs.prompts.tolist()
+    prompts = pairs.prompts or findings.texts
     labels, unasked = findings.crowd.classes[findings.label], False
     decisive = findings.accepted & np.isin(labels, ["first", "second"])
-    for row in np.flatnonzero(decisive & (pairs.responses[:, 0] != pairs.responses[:, 1])):
+    for row in np.flatnonzero(decisive & (pairs.responses[:, 0] != pairs.responses[:, 1])).tolist():
         chosen, rejected = map(
             _messages, pairs.responses[row, :: 1 if labels[row] == "first" else -1]
         )
