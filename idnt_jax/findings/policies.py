@@ -50,6 +50,8 @@ def compare(together: Findings, alone: Mapping[int, Findings], teams: Teams) -> 
     """`alone` has the findings from each team's answers alone. The cheapest policy comes first."""
     crowd, check = together.crowd, together.check
     prices, team = teams.prices[crowd.annotator], teams.code[crowd.annotator]
+    if crowd.side is not None:  # A judge who saw both orders was paid twice.
+        prices = prices * (1 + (crowd.side == 0))
     bills = {own: np.bincount(crowd.item, prices * (team == own), crowd.n_items) for own in alone}
     whole, names = np.bincount(crowd.item, prices, crowd.n_items), teams.names
     # Each policy's cost for an item, the findings that it starts from, and what it takes of them.
@@ -73,15 +75,16 @@ def compare(together: Findings, alone: Mapping[int, Findings], teams: Teams) -> 
 
     rights = {name: outcomes(found, falls_back) for name, (_, found, falls_back) in ways.items()}
     policies: list[Policy] = []
-    for name, (cost, found, falls_back) in sorted(ways.items(), key=lambda way: way[1][0]):
+    # At one price, the simpler policy comes first.
+    for name in sorted(ways, key=lambda name: (round(ways[name][0], 9), ways[name][2])):
+        cost, found, falls_back = ways[name]
         labelled = float(((together if falls_back else found).crowd.labels_per_item > 0).mean())
         measured: Sequence[float | None] = [None] * 3
         close = False
         if (right := rights[name]) is not None:
-            n_open = max(int((~together.is_gold).sum()), 1)
             # The audit also sets what the first team accepts, so it counts by half for that policy.
             hits, size = np.array([right.sum(), len(right)]) / (1 + falls_back)
-            measured = [float(right.mean()), *share_interval(hits, size, n_open)]
+            measured = [float(right.mean()), *share_interval(hits, size, crowd.n_items)]
             rivals = (own for own in rights.values() if own is not None and own is not right)
             close = all(is_close(right, rival) for rival in rivals)
         chosen = close and not any(policy.recommended for policy in policies)

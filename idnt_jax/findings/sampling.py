@@ -60,7 +60,13 @@ def tests_on_votes(crowd: Crowd, for_guarantee: bool) -> list[Test]:
     votes = crowd.vote_counts()
     margin = lead(votes) / np.maximum(crowd.labels_per_item, 1)
     tolerated = TOLERATED if for_guarantee else TOLERATED_SHARE
-    return [sureness_test(margin), _class_test(votes.argmax(1), crowd.n_classes, tolerated)]
+    tests = [
+        sureness_test(margin),
+        _mix_test(votes.argmax(1), crowd.n_classes, tolerated, "classes"),
+    ]
+    if crowd.by:
+        tests.append(_mix_test(crowd.by.code + 1, len(crowd.by.names) + 1, TOLERATED, "groups"))
+    return tests
 
 
 def sureness_test(sureness: np.ndarray) -> Test:
@@ -83,11 +89,11 @@ def sureness_test(sureness: np.ndarray) -> Test:
     return test
 
 
-def _class_test(vote: np.ndarray, n_classes: int, tolerated: float) -> Test:
-    """Fisher's exact test of each class's share, in both directions."""
+def _mix_test(kind: np.ndarray, n_kinds: int, tolerated: float, kinds: str) -> Test:
+    """Fisher's exact test of the share of each `kind` [N], in both directions."""
 
     def test(sample: np.ndarray, among: np.ndarray) -> str | None:
-        seen, sizes = (np.bincount(vote[rows], minlength=n_classes) for rows in (sample, among))
+        seen, sizes = (np.bincount(kind[rows], minlength=n_kinds) for rows in (sample, among))
         off = np.abs(seen / seen.sum() - sizes / sizes.sum()) > tolerated
         if not off.any():
             return None
@@ -95,8 +101,8 @@ def _class_test(vote: np.ndarray, n_classes: int, tolerated: float) -> Test:
 
         draw = sizes.sum(), sizes[off], seen.sum()
         chance = np.minimum(hypergeom.cdf(seen[off], *draw), hypergeom.sf(seen[off] - 1, *draw))
-        unlikely = 2 * n_classes * chance.min() < FALSE_ALARM
-        return "have a very different mix of classes from the others" if unlikely else None
+        unlikely = 2 * n_kinds * chance.min() < FALSE_ALARM
+        return f"have a very different mix of {kinds} from the others" if unlikely else None
 
     return test
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,13 @@ def read_teams(source: Any, crowd: Crowd) -> Teams | None:
             raise InputError(f"{table.where(int(np.argmax(faulty)))}: {cause}.")
 
     row = find_ids(crowd.annotators, ids)
+    rest = {names.name_key(str(name)): name for name in crowd.annotators[row == MISSING]}
+    for idle in np.flatnonzero(find_ids(ids, crowd.annotators) == MISSING):
+        for like in get_close_matches(names.name_key(ids[idle]), rest, 1, 0.85):
+            raise InputError(
+                f"{table.where(idle)}: nobody is called {shown(ids[idle])}, and {shown(rest[like])} "
+                "has no row. Mend the name, or give them a row of their own."
+            )
     row[row == MISSING] = find_ids([THE_REST], ids)[0]
     if len(absent := crowd.annotators[row == MISSING]):
         raise InputError(

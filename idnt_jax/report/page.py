@@ -7,7 +7,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
@@ -16,7 +16,6 @@ from idnt_jax.crowd import Crowd
 from idnt_jax.findings.annotators import INTERVAL, MIN_LABELS_TO_FLAG
 from idnt_jax.findings.findings import Findings
 from idnt_jax.findings.orders import MIN_GAIN, cautions
-from idnt_jax.methods.cross_fitted.record import Record
 from idnt_jax.report import assets, charts, listing, shares
 from idnt_jax.report.facts import (
     commonest_mistakes,
@@ -31,6 +30,9 @@ from idnt_jax.report.rerun import next_commands
 from idnt_jax.report.svg import lay_out
 from idnt_jax.report.verdict import verdict
 from idnt_jax.wording import counted
+
+if TYPE_CHECKING:
+    from idnt_jax.methods.cross_fitted.record import Record
 
 MAX_ANNOTATOR_ROWS = 300
 MAX_CLASSES = 16

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from idnt_jax.errors import InputError
 from idnt_jax.findings.findings import Findings
+from idnt_jax.readers.tables.columns import as_text, parse_literal
 
 
 def preferences(findings: Findings | None) -> Iterator[dict[str, Any]]:
@@ -25,11 +25,14 @@ def preferences(findings: Findings | None) -> Iterator[dict[str, Any]]:
         )
     prompts = pairs.prompts or findings.texts
     labels, unasked = findings.crowd.classes[findings.label], False
+    fields = findings.crowd.fields
+    turns = (
+        as_text(fields["turn"]) if fields is not None and "turn" in fields else [""] * len(labels)
+    )
     decisive = findings.accepted & np.isin(labels, ["first", "second"])
     for row in np.flatnonzero(decisive & (pairs.responses[:, 0] != pairs.responses[:, 1])).tolist():
-        chosen, rejected = map(
-            _messages, pairs.responses[row, :: 1 if labels[row] == "first" else -1]
-        )
+        both = pairs.responses[row, :: 1 if labels[row] == "first" else -1]
+        chosen, rejected = (_messages(text, turns[row]) for text in both)
         prompt: Any = _messages(prompts[row]) if prompts else ""
         if isinstance(chosen, list) and isinstance(rejected, list):
             # Whole conversations: what both begin with is the prompt.
@@ -42,9 +45,10 @@ def preferences(findings: Findings | None) -> Iterator[dict[str, Any]]:
         warnings.warn("Some pairs have no prompt. Call its column 'prompt'.", stacklevel=2)
 
 
-def _messages(text: str) -> Any:
-    """A chat's list of roles and contents, or else the text as it is."""
-    with suppress(ValueError, TypeError, RecursionError):
-        if (turns := json.loads(text)) and all({"role", "content"} <= {*turn} for turn in turns):
-            return turns
-    return text
+def _messages(text: str, turn: str = "") -> Any:
+    """A chat's roles and contents, up to the reply that was judged, or else the text as it is."""
+    chat = parse_literal(text) if text.startswith("[") else None
+    if not chat or not all(isinstance(own, dict) and {"role", "content"} <= {*own} for own in chat):
+        return text
+    ends = [str(n) for n in accumulate(own["role"] == "assistant" for own in chat)]
+    return chat[: ends.index(turn) + 1] if turn in ends and turn != "0" else chat

@@ -40,6 +40,7 @@ def test_costs_are_optional(tmp_path):
     ("text", "cause"),
     [
         ("annotator,team\ngpt,a\nana,b\n", "no team for 1 annotator.*007"),
+        ("annotator,team\nGPT-,a\n*,b\n", "row 2.*'GPT-'.*'gpt'"),
         ("annotator,team\ngpt,a\n*,\n", "row 3.*empty"),
         ("annotator,team\ngpt,a\n*,b\ngpt,b\n", "row 4.*another team"),
         ("annotator,team,cost\ngpt,a,1\n*,b,\n", "row 3.*cost"),

@@ -90,7 +90,7 @@ def test_a_long_or_broken_text_still_gives_a_small_utf8_page(findings_of):
 @pytest.mark.filterwarnings("error")
 def test_awkward_findings_give_a_whole_page(awkward):
     html = page.render_page(awkward)
-    assert html.count("<section") == 9
+    assert html.count("<section") == 10
     assert not re.search(r"\b(nan|inf|None)\b|np\.", html)
 
 

@@ -127,3 +127,14 @@ def test_a_chain_keeps_each_annotators_accuracy_batch_by_batch(tmp_path):
     assert "was {:.0%}, {:.0%}".format(*before) in (tmp_path / "third/report.html").read_text(
         "utf-8"
     )
+
+
+def test_gold_from_one_group_is_no_audit_of_all():
+    by = pd.Series(np.arange(N) % 2)
+    result = idnt.fit(DEAR, gold=GOLD[GOLD.index % 2 == 0], by=by.map({0: "en", 1: "de"}))
+    assert result.class_scores.share_low.isna().all() and "mix of groups" in repr(result)
+
+
+def test_a_pilot_that_is_audited_whole_gives_narrow_intervals():
+    teams = idnt.fit(np.hstack([CHEAP, DEAR])[:300], gold=TRUTH[:300], teams=TEAMS).teams
+    assert (teams.accuracy_high - teams.accuracy_low).max() < 0.2

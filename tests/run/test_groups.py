@@ -87,7 +87,8 @@ def test_a_saved_run_keeps_its_groups_and_uses_them_on_a_batch_until_they_go_sta
     pd.testing.assert_frame_equal(respelt.labels, with_field.labels)
     few = result.correct(later.head(9).assign(language=np.repeat(["german", "French", "Thai"], 3)))
     assert "knows nothing of the 'language' 'Thai'" in repr(few)
-    np.testing.assert_array_equal(without.transition(by="german"), result.transition(by="German"))
+    known = without.transition(annotators=["w0", "w1"], by="german")
+    np.testing.assert_array_equal(known, result.transition(by="German")[:, :2])
     assert with_field.summary["method_facts"]["instance_weight"] > 0.5
     assert "has no field 'language'" in repr(without)
     assert result.correct(batch(2, 400, swapped=True)[0]).summary["depend_on_the_item"] == []

@@ -141,7 +141,9 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path):
         fit = idnt.fit(toys.toy_problem(), Trainer(3, journal))
     kept = [row for row in journal.history if row in before]
     assert kept == [row for row in before if row["stage"] == "warm-up"]
-    assert [row["stage"] for row in journal.history[:-1]] == [row["stage"] for row in before]
+    # The toy has too few mistakes for terms in x, so only the correction is trained again.
+    again = [(row["stage"], row["epoch"]) for row in journal.history if row not in kept]
+    assert again == [("correction", 1), ("correction", 2)]
     assert np.mean(fit.log_posterior.argmax(1) == toys.blobs(150)[1]) > 0.8  # chance is a third
 
 

@@ -73,7 +73,7 @@ def test_an_optional_optimiser_can_be_described_and_taken_away():
         ({"epochs": 5, "warm_up_epochs": 5}, r"epochs \(5\) includes warm_up_epochs \(5\)"),
         ({"optimizer": optax.adam}, r"such as optax.adam\(1e-3\)"),
         ({"optimizer": "adam"}, "optimizer.kind"),
-        ({"optimizer": {"kind": "lion"}}, "one of adam, adamw, sgd"),
+        ({"optimizer": {"kind": "lion"}}, "one of adam, adamw, radam, sgd"),
         ({"optimizer": {"learning_rate": np.nan}}, "above 0"),
         ({"optimizer": {"learning_rate": optax.constant_schedule(1)}}, "A schedule goes inside"),
         ({"transition": 3}, "transition is a group"),

@@ -9,6 +9,7 @@ import pytest
 
 import idnt_jax as idnt
 from idnt_jax.cli import main
+from idnt_jax.run.export_preferences import _messages
 
 MODELS = np.array(["zeta", "mu", "alpha"])
 
@@ -97,3 +98,18 @@ def test_names_and_plain_labels_are_no_training_data(kept, tmp_path, capsys):
     table = judged()[0][[*kept, "judge", "winner"]].rename(columns={"winner": "label"})
     assert exported(table, tmp_path) is None and not (tmp_path / "pairs.jsonl").exists()
     assert "no pairs of responses" in capsys.readouterr().err
+
+
+def test_other_columns_of_the_two_sides_pass_for_neither_responses_nor_models(tmp_path):
+    table = judged()[0].drop(columns=["model_a", "model_b"])
+    for side in "ab":
+        table[f"reasoning_{side}"] = "On long reflection. " + table[f"response_{side}"]
+        table[f"tokens_{side}"] = table[f"response_{side}"].str.len()
+    table["winner"] = table.winner.str.replace("model", "response")
+    assert all(own["chosen"].startswith("Here is") for own in exported(table, tmp_path))
+    assert not (tmp_path / "run/win_rates.csv").exists()
+
+
+def test_a_chat_ends_with_the_reply_that_was_judged():
+    chat = [{"role": role, "content": "x"} for role in ["user", "assistant"] * 2]
+    assert [len(_messages(str(chat), turn)) for turn in ("1", "2", "")] == [2, 4, 4]

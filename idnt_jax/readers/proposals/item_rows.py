@@ -34,7 +34,11 @@ def find_ids(view: View, spare: Sequence[str]) -> Names:
         """How many rows the columns tell apart, within a file. 0, if they are often empty."""
         top = [table[column][:20_000] for column in (*columns, FILE)]
         body = top[0][: max(len(top[0]) // 2, len(top[0]) - _LONGEST_FOOTER)]
-        return 0 if len(columns) < 2 and is_blank(body).mean() > 0.1 else count_distinct(*top)
+        return (
+            0
+            if len(columns) < 2 and is_blank(body).sum() > 0.1 * len(body)
+            else count_distinct(*top)
+        )
 
     others = [c for c in spare if not (c in named or view[c].is_aside or names.is_verdict(c))]
     others.sort(key=lambda column: column not in (spare[0], spare[-1]))
