@@ -48,8 +48,8 @@ def read_teams(source: Any, crowd: Crowd) -> Teams | None:
     for idle in np.flatnonzero(find_ids(ids, crowd.annotators) == MISSING):
         for like in get_close_matches(names.name_key(ids[idle]), rest, 1, 0.85):
             raise InputError(
-                f"{table.where(idle)}: nobody is called {shown(ids[idle])}, and {shown(rest[like])} "
-                "has no row. Mend the name, or give them a row of their own."
+                f"{table.where(idle)}: nobody is called {shown(ids[idle])}, and "
+                f"{shown(rest[like])} has no row. Mend the name, or give them a row of their own."
             )
     row[row == MISSING] = find_ids([THE_REST], ids)[0]
     if len(absent := crowd.annotators[row == MISSING]):
