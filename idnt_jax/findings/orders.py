@@ -55,7 +55,7 @@ class Orders:
     @property
     def n_worthwhile(self) -> int:
         """How many to buy: however many more follow, they gain under MIN_GAIN on average."""
-        return int(np.append(0, np.cumsum(self.gain - MIN_GAIN)).argmax())
+        return int(np.append([0], np.cumsum(self.gain - MIN_GAIN)).argmax())
 
 
 def cautions(findings: Findings) -> tuple[str, ...]:
@@ -80,7 +80,7 @@ def plan_orders(
     counts = np.searchsorted(spent, np.multiply(FORECAST_AT[1:], float(budget)), "right") - 1
     counts, n = np.unique([0, *counts]), np.searchsorted(spent, float(budget), "right") - 1
     doubt = 1 - findings.confidence[~findings.is_gold]
-    accuracy = 1 - (doubt.sum() - np.append(0, gain.cumsum())[counts]) / max(len(doubt), 1)
+    accuracy = 1 - (doubt.sum() - np.append([0], gain.cumsum())[counts]) / max(len(doubt), 1)
     item, annotator = item[:n].astype(np.int32), annotator[:n].astype(np.int32)
     return Orders(item, annotator, gain[:n], spent[n].item(), np.take(spent, counts), accuracy)
 

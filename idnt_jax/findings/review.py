@@ -49,8 +49,8 @@ class AnswerModel:
         mistakes = scores.n_effective * (1 - np.nan_to_num(scores.accuracy))
         error = (mistakes + PRIOR_LABELS * crowd_error) / (scores.n_effective + PRIOR_LABELS)
         # The appended entries are the newcomer's, which the index MISSING reaches.
-        self.relative_error = np.append(error / crowd_error, 1)
-        self.label_weight = np.append(scores.n_effective / np.maximum(scores.n_annotations, 1), 0)
+        self.relative_error = np.append(error / crowd_error, [1])
+        self.label_weight = np.append(scores.n_effective / np.maximum(scores.n_annotations, 1), [0])
 
     def probability(
         self, annotator: np.ndarray, truth: np.ndarray, answer: np.ndarray

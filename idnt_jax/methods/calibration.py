@@ -81,7 +81,7 @@ class Reweighing(NamedTuple):
         They "relabel" by moving the model, the vote and the offsets. Otherwise only the exponent
         of the posterior moves, which keeps its labels: up or down to "temper", down to "cool".
         """
-        centre = np.append(1.0, np.zeros(2 + votes.shape[1]))
+        centre = np.append([1.0], np.zeros(2 + votes.shape[1]))
         spread, limits = centre * GOLD_SPREAD, (0.02, 1.0 if power == "cool" else 4.0)
         if power == "relabel":
             spread, limits = np.full(len(centre), GOLD_SPREAD), (-np.inf, np.inf)

@@ -147,7 +147,7 @@ def _options(parts: Sequence[Answers]) -> Options:
 
 def _recode(codes: np.ndarray, new_codes: np.ndarray) -> np.ndarray:
     """`new_codes[codes]`, in which MISSING stays MISSING."""
-    return np.append(new_codes, MISSING).astype(np.int32)[codes]
+    return np.append(new_codes, [MISSING]).astype(np.int32)[codes]
 
 
 def _encode_labels(reading: _Reading) -> tuple[_Coded, tags.Tags | None]:

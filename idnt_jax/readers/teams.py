@@ -45,7 +45,7 @@ def read_teams(source: Any, crowd: Crowd) -> Teams | None:
 
     row = find_ids(crowd.annotators, ids)
     rest = {names.name_key(str(name)): name for name in crowd.annotators[row == MISSING]}
-    for idle in np.flatnonzero(find_ids(ids, crowd.annotators) == MISSING):
+    for idle in np.flatnonzero(find_ids(ids, crowd.annotators) == MISSING).tolist():
         for like in get_close_matches(names.name_key(ids[idle]), rest, 1, 0.85):
             raise InputError(
                 f"{table.where(idle)}: nobody is called {shown(ids[idle])}, and "

@@ -108,7 +108,7 @@ class Model:
         )
         share = np.isin(crowd.classes, new)[crowd.label].mean()
         known = with_classes(known, [str(name) for name in new], share, lambda _: "The batch")
-        codes = np.append(match_classes(names, known.classes), MISSING).astype(np.int32)
+        codes = np.append(match_classes(names, known.classes), [MISSING]).astype(np.int32)
         gold = None if crowd.gold is None else codes[crowd.gold]
         return replace(known, label=codes[crowd.label], gold=gold)
 

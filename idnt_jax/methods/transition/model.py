@@ -159,7 +159,7 @@ class TransitionModel:
         if by is None or self.groups is None:
             return np.full(n_items, MISSING, np.int32)
         places = pd.Index(self.groups).get_indexer(pd.Index(by.names))
-        return np.append(places, MISSING).astype(np.int32)[by.code]  # type: ignore[no-any-return]
+        return np.append(places, [MISSING]).astype(np.int32)[by.code]  # type: ignore[no-any-return]
 
     def aptitude(self, inputs: np.ndarray, group: np.ndarray) -> Aptitude | None:
         """What the items' ease and the annotators' skill say. None if they are all pruned."""

@@ -101,7 +101,7 @@ def _gather(
         sure = heading == id_column or all(abouts[n].sure for n in numbers)
         if (rows := _rows_of_items(heading, cells, head, sure)) is not None:
             name = free_name(heading, fields)
-            taken = cells.reindex(np.append(rows, MISSING)[first])
+            taken = cells.reindex(np.append(rows, [MISSING])[first])
             fields[name], origins[name] = taken.reset_index(drop=True), Origin(keys, kind)
     return pd.DataFrame(fields, pd.RangeIndex(len(ids))).set_axis(pd.Index(ids)), origins
 

@@ -35,7 +35,7 @@ class Cells:
         self._votes = codes.reshape(len(columns), -1).T
         given = codes != MISSING
         classes = cells[given].iloc[np.unique(codes[given], return_index=True)[1]]
-        self._values = np.append(signs.numbers_of(classes), np.nan)  # The last is for MISSING.
+        self._values = np.append(signs.numbers_of(classes), [np.nan])  # The last is for MISSING.
         row, place = np.nonzero(self._votes != MISSING)
         shape = (len(columns), len(self._values))
         self._uses = sparse.csr_array((np.ones(len(row)), (place, self._votes[row, place])), shape)

@@ -40,7 +40,7 @@ class _Votes:
         self.busy = busy if self.labels.shape[1] <= _MOST_COMPARED else []
         #: Those who are not among "the others".
         self.out = [*self.named, *(n for n, name in self.names.items() if name in gone)]
-        self._numbers = np.append(signs.numbers_of(crowd.classes), np.nan)  # And one for MISSING.
+        self._numbers = np.append(signs.numbers_of(crowd.classes), [np.nan])  # And one for MISSING.
 
     def beside(self, person: int, *also: int) -> tuple[np.ndarray, np.ndarray]:
         others = np.where(np.isin(self.voters, [person, *also, *self.out]), MISSING, self.labels)

@@ -78,7 +78,7 @@ def same_items(before: pd.DataFrame, now: pd.DataFrame, by_text: bool = True) ->
     unlike = np.where(firm > 0, UNLIKE_FIRM, UNLIKE_LOOSE)
     ratios = alike * np.log(chance / (1 - unlike * (1 - chance))) - (1 - alike) * np.log(unlike)
     ratios *= np.sqrt(firm.clip(1, MAX_ANSWERS))
-    sums = np.append(0, ratios.cumsum())
+    sums = np.append([0], ratios.cumsum())
     worst_stretch = (sums - np.minimum.accumulate(sums)).max() - np.log(len(items))
     return bool(max(sums[-1], worst_stretch) < PRIOR_LOG_ODDS)
 
