@@ -34,7 +34,12 @@ class ConvBackbone(nn.Module):
     @nn.nowrap
     def to_layout(self, images: jax.Array) -> jax.Array:
         """NHWC images in the type and layout that the layers work in."""
-        return self._swap_layout(images.astype(self.dtype))
+        x = images.astype(self.dtype)
+        if not self.tuned:
+            return x
+        # XLA turns a matrix quickly, and the channels then move as whole rows.
+        pixels = unfused(jnp.transpose, x.reshape(len(x), -1)).reshape(*x.shape[1:], -1)
+        return unfused(lambda y: jnp.moveaxis(y, 2, 0), pixels)
 
     @nn.nowrap
     def flatten(self, x: jax.Array) -> jax.Array:

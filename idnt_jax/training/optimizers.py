@@ -10,6 +10,8 @@ from optax import contrib
 
 #: Under "muon", Adam takes whatever is not a convolution's kernel, at this share of the rate.
 ADAM_SHARE = 0.2
+#: The coefficients of Muon's polynomial p, and how often it is applied.
+NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.7750, 2.0315), 3
 
 
 @cache
@@ -48,11 +50,24 @@ def _layer_kinds(params: Any) -> Any:
 def _orthogonalised() -> optax.GradientTransformation:
     """Muon (Jordan et al. 2024), with the short memory and few iterations that suit a short run."""
     filters = contrib.MuonDimensionNumbers(reduction_axis=(0, 1, 2), output_axis=3)
-    return contrib.scale_by_muon(
-        ns_steps=3,
+    momentum_of_unit_norm = contrib.scale_by_muon(
+        ns_steps=0,
         beta=0.6,
         weight_dimension_numbers=lambda kernels: jax.tree.map(lambda _: filters, kernels),
     )
+    return optax.chain(momentum_of_unit_norm, optax.stateless_with_tree_map(_newton_schulz))
+
+
+def _newton_schulz(update: jax.Array, _: jax.Array) -> jax.Array:
+    """Muon's iteration X ← X p(XᵀX), carried out on XᵀX alone, which is far smaller than X."""
+    x, (a, b, c) = update.reshape(-1, update.shape[3]), NEWTON_SCHULZ
+    with jax.default_matmul_precision("highest"):  # squaring X squares its condition
+        gram = x.T @ x
+        total = identity = jnp.eye(len(gram))
+        for _step in range(NEWTON_SCHULZ_STEPS):
+            factor = a * identity + b * gram + c * gram @ gram
+            total, gram = total @ factor, factor @ gram @ factor
+        return (x @ total).reshape(update.shape)
 
 
 def _with_unit_filters() -> optax.GradientTransformation:

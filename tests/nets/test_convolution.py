@@ -23,14 +23,14 @@ def output_and_gradients(tuned, kernel, x, **options):
     return y, *pull_back(jnp.cos(jnp.arange(y.size, dtype=y.dtype)).reshape(y.shape))
 
 
-def assert_paths_agree(kernel, x, transform=lambda f: f, **options):
+def assert_paths_agree(kernel, x, transform=lambda f: f, tolerance=2e-5, **options):
     def run(tuned):
         function = transform(lambda *args: output_and_gradients(tuned, *args, **options))
         return jax.jit(function, compiler_options=QUICK_COMPILE)(kernel, x)
 
     for ours, reference in zip(run(True), run(False), strict=True):
         assert ours.shape == reference.shape
-        np.testing.assert_allclose(ours, reference, atol=2e-5 * np.abs(reference).max())
+        np.testing.assert_allclose(ours, reference, atol=tolerance * np.abs(reference).max())
 
 
 def normal(*shape):
@@ -40,7 +40,7 @@ def normal(*shape):
 @pytest.mark.parametrize(
     ("image", "size", "options"),
     [
-        pytest.param((11, 8, 6), 5, {"pool": True, "padded": False}, id="direct-unpadded"),
+        pytest.param((11, 8, 3), 5, {"pool": True, "padded": False}, id="direct-unpadded"),
         pytest.param((7, 8, 16), 3, {"stride": 2}, id="strided"),
         pytest.param((9, 6, 16), 3, {}, id="winograd"),
         pytest.param((13, 7, 16), 3, {"pool": True, "padded": False}, id="winograd-unpadded"),
@@ -50,6 +50,12 @@ def normal(*shape):
 )
 def test_output_and_gradients_match(image, size, options):
     assert_paths_agree(normal(size, size, image[2], 5), normal(3, *image), **options)
+
+
+@pytest.mark.parametrize(("kernel", "image"), [((5, 5, 6, 5), (11, 8)), ((3, 3, 16, 40), (19, 6))])
+def test_the_larger_tiles_match_too(kernel, image):
+    # Their transforms magnify a rounding error about 55 and 30 times, and a 4×4 tile's 5 times.
+    assert_paths_agree(normal(*kernel), normal(3, *image, kernel[2]), tolerance=1e-4, pool=True)
 
 
 def test_paths_match_under_vmap():

@@ -14,8 +14,6 @@ from idnt_jax.nets.cpu_convolution.pooling import max_pool
 from idnt_jax.nets.cpu_convolution.rounding import rounded
 from idnt_jax.nets.cpu_convolution.windows import Windows, extract, overlap_add
 
-# With fewer input channels Winograd's transforms cost more than they save.
-_WINOGRAD_MIN_CHANNELS = 16
 # Asked for a result in bfloat16, XLA would widen the operands and multiply in float32.
 _matmul = partial(jnp.matmul, preferred_element_type=jnp.float32)
 _row_products = partial(jnp.einsum, "...im,...jm->...ij", preferred_element_type=jnp.float32)
@@ -25,11 +23,11 @@ def convolve(
     x: jax.Array, kernel: jax.Array, stride: int, padding: int, output: tuple[int, int], pool: bool
 ) -> jax.Array:
     """The convolution, whose size is `output`, and then if `pool` its 2×2 maxima."""
-    size, _, channels, features = kernel.shape
+    size, _, _, features = kernel.shape
     tile = 2 if pool else 1
     height, width = (n // tile for n in output)
-    if size == 3 and stride == 1 and channels >= _WINOGRAD_MIN_CHANNELS:
-        y = _winograd(x, kernel, padding, (height * tile, width * tile))
+    if stride == 1 and (winograd_tile := _winograd_tile(x, size, features, output[0])):
+        y = _winograd(x, kernel, padding, (height * tile, width * tile), winograd_tile)
         y = y.reshape(features * height, tile, width, tile, -1)
     else:
         y = _direct(x, kernel, stride, padding, (height, width), tile)
@@ -46,39 +44,57 @@ def _direct(
     """
     slack = (tile - 1) * stride
     side = len(kernel) + slack
-    windows = Windows(x.shape[1:3], grid, np.eye(side), tile * stride, padding)
+    windows = Windows(x.shape[1:3], grid, (np.eye(side),) * 2, (tile * stride,) * 2, padding)
     shifts = [(shift, slack - shift) for shift in range(0, slack + 1, stride)]
     copies = [jnp.pad(kernel, (i, j, (0, 0), (0, 0))) for i in shifts for j in shifts]
     weights = jnp.stack(copies, 3).reshape(side**2 * len(x), -1)
     return _product(windows, None, weights, unfused(jnp.transpose, weights), x)
 
 
-def _evaluation(terms: int) -> np.ndarray:
-    """A polynomial's values at five points and at infinity, from its coefficients.
+def _winograd_tile(x: jax.Array, size: int, features: int, height: int) -> tuple[int, int] | None:
+    """The output pixels that one window gives. None if the transforms cost more than they save.
 
-    Opposite points leave many zeros in the inverse, and reciprocal ones keep rounding errors small.
+    A larger tile takes fewer products and less memory, but magnifies rounding errors, for which
+    bfloat16 has no room. Only the height grows, since a wider tile means more passes over memory.
     """
-    finite = np.vander([0, 2 / 3, -2 / 3, 3 / 2, -3 / 2], terms, increasing=True)
-    return np.vstack([finite, np.eye(terms)[-1]])
+    exact = x.dtype != jnp.bfloat16
+    if size == 3 and len(x) >= 16:
+        # It also halves each product, and XLA gives a small one only one thread.
+        tall = exact and height >= 16 and features * height > 512
+        return 8 if tall else 4, 4
+    return (5, 5) if size == 5 and len(x) >= 4 and exact else None
 
 
-def _winograd(x: jax.Array, kernel: jax.Array, padding: int, output: tuple[int, int]) -> jax.Array:
-    """F(4×4, 3×3) of Lavin and Gray (2016): 36 products over the channels in place of 144.
+def _evaluation(points: int, terms: int) -> np.ndarray:
+    """A polynomial's values from its coefficients, [points, terms].
+
+    The points are the tangents of evenly spaced angles, which keeps rounding errors small. They
+    come in opposite pairs, which leaves many zeros in the inverse.
+    """
+    angles, powers = np.pi * np.arange(points)[:, None] / points, np.arange(terms)
+    return (np.sin(angles) ** powers * np.cos(angles) ** powers[::-1]).round(15)  # type: ignore[no-any-return]
+
+
+def _winograd(
+    x: jax.Array, kernel: jax.Array, padding: int, output: tuple[int, int], tile: tuple[int, int]
+) -> jax.Array:
+    """After Lavin and Gray (2016): for an 8×4 tile and a 3×3 kernel, 60 products in place of 288.
 
     The transforms compute in float32, and store their results in the type of the images.
     """
-    grid = (-(-output[0] // 4), -(-output[1] // 4))
-    interpolation = np.linalg.inv(_evaluation(6)).T.round(12)
-    windows = Windows(x.shape[1:3], grid, interpolation, 4, padding)
+    size = len(kernel)
+    points = [side + size - 1 for side in tile]
+    grid = tuple(-(-pixels // side) for pixels, side in zip(output, tile, strict=True))
+    interpolation = tuple(np.linalg.inv(_evaluation(n, n)).T.round(10) for n in points)
+    windows = Windows(x.shape[1:3], grid, interpolation, tile, padding)
+    tiles = Windows(output, grid, tuple(map(_evaluation, points, tile)), tile)
+    of_kernel = jnp.asarray(np.kron(*(_evaluation(n, size) for n in points)), jnp.float32)
 
     def transformed(taps: jax.Array) -> jax.Array:
-        of_kernel = jnp.asarray(np.kron(_evaluation(3), _evaluation(3)), jnp.float32)
-        flat = of_kernel @ taps.reshape(9, -1)
-        return flat.reshape(36, *taps.shape[2:])
+        return (of_kernel @ taps.reshape(size**2, -1)).reshape(-1, *taps.shape[2:])
 
-    # Transforming twice is quicker than transposing all 36 matrices.
-    weights = transformed(kernel), transformed(kernel.mT)
-    return _product(windows, Windows(output, grid, _evaluation(4), 4), *weights, x)
+    # Transforming twice is quicker than transposing every point's matrix.
+    return _product(windows, tiles, transformed(kernel), transformed(kernel.mT), x)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0, 1))

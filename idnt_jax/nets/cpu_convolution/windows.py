@@ -19,33 +19,35 @@ from idnt_jax.nets.cpu_convolution.rounding import rounded, widened
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """A grid of square windows; whatever they cover outside the image reads as zero."""
+    """A grid of windows; whatever they cover outside the image reads as zero."""
 
     image: tuple[int, ...]
-    grid: tuple[int, int]
-    #: [taps, pixels along a side]. A window `w` becomes `transform @ w @ transform.T`.
-    transform: np.ndarray
-    stride: int
+    grid: tuple[int, ...]
+    #: For each axis, [taps, pixels along it]. A window `w` becomes `first @ w @ second.T`.
+    transforms: tuple[np.ndarray, ...]
+    strides: tuple[int, ...]
     padding: int = 0
 
     def maps(self) -> list["_RowMap"]:
-        """The steps from the image to [taps², C, windows, B]."""
-        taps, (rows, columns) = len(self.transform), self.grid
+        """The steps from the image to [taps, C, windows, B]."""
+        (high, wide), (rows, columns) = map(len, self.transforms), self.grid
         down = sparse.kron(self._along(0), sparse.eye(self.image[1]), "csr")
-        across = sparse.kron(sparse.eye(taps * rows), self._along(1), "csr")
-        order = np.arange(across.shape[0]).reshape(taps, rows, taps, columns).swapaxes(1, 2)
-        across = across[order.ravel()]
+        across = sparse.kron(sparse.eye(rows * high), self._along(1), "csr")
+        order = np.arange(across.shape[0]).reshape(rows, high, columns, wide)
+        across = across[order.transpose(1, 3, 0, 2).ravel()]
         # An axis at a time takes fewer terms, unless the windows are only copied.
-        if np.count_nonzero(self.transform) == taps:
-            return [_RowMap(across @ down, 1, taps**2)]
-        return [_RowMap(down, 1, taps), _RowMap(across, taps, taps**2)]
+        if all(np.count_nonzero(own) == len(own) for own in self.transforms):
+            return [_RowMap(across @ down, 1, high * wide)]
+        # The first step keeps a window's taps together, so it reads the image only once.
+        return [_RowMap(down, 1, 1), _RowMap(across, 1, high * wide)]
 
     def _along(self, axis: int) -> np.ndarray:
-        """[taps · windows along the axis, pixels along it]."""
-        starts = np.arange(self.grid[axis]) * self.stride - self.padding
-        covered = np.arange(self.transform.shape[1])[:, None] + starts
+        """[windows along the axis · taps, pixels along it]."""
+        transform = self.transforms[axis]
+        starts = np.arange(self.grid[axis]) * self.strides[axis] - self.padding
+        covered = starts[:, None] + np.arange(transform.shape[1])
         picks = covered[..., None] == np.arange(self.image[axis])
-        return np.tensordot(self.transform, picks, 1).reshape(-1, self.image[axis])
+        return (transform @ picks).reshape(-1, self.image[axis])  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +100,7 @@ def _apply(maps: list[_RowMap], x: jax.Array, dtype: DTypeLike) -> jax.Array:
 
 
 def extract(windows: Windows, x: jax.Array) -> jax.Array:
-    """Images [C, H, W, B] to their transformed windows [taps², C, windows, B]."""
+    """Images [C, H, W, B] to their transformed windows [taps, C, windows, B]."""
     return _apply(windows.maps(), x.reshape(1, len(x), -1, x.shape[-1]), x.dtype)
 
 
