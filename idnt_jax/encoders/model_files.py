@@ -130,5 +130,7 @@ def _usual(name: str, prefix: str) -> str:
     return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
 
 
-def _status(error: Exception) -> int | None:
-    return getattr(getattr(error, "response", None), "status_code", None)
+def _status(error: BaseException) -> int | None:
+    """The hub's client wraps a refusal that lacks the hub's own headers, as a mirror's does."""
+    status: int | None = getattr(getattr(error, "response", None), "status_code", None)
+    return status or (_status(error.__cause__) if error.__cause__ else None)

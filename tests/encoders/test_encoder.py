@@ -4,7 +4,9 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 from dataclasses import asdict, replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -158,3 +160,22 @@ def test_an_unreachable_hub_says_how_to_use_a_folder(tmp_path):
         env = os.environ | {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path), "no_proxy": "*"}
         run = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
     assert "hf download owner/model --local-dir" in run.stderr
+
+
+def test_a_mirrors_plain_404_means_that_the_model_has_no_such_file(tmp_path):
+    class Mirror(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200 if self.path.endswith("/config.json") else 404)
+            for header in {"ETag": "a", "X-Repo-Commit": "a" * 40, "Content-Length": "0"}.items():
+                self.send_header(*header)
+            self.end_headers()
+
+    code = "from idnt_jax.encoders.model_files import ModelFiles as M\n"
+    code += "print(M('owner/model', 'a' * 40).find('absent.json'))"
+    with HTTPServer(("127.0.0.1", 0), Mirror) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        env = os.environ | {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path), "no_proxy": "*"}
+        run = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+        server.shutdown()
+    assert run.stdout == "None\n", run.stderr
