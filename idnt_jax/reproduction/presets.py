@@ -156,8 +156,12 @@ def _cifar(hundred: bool) -> dict[str, Preset]:
         transition=TransitionSettings(**schedule),  # type: ignore[arg-type]
         cross_fitting=_two_folds(round_epochs=30, final_epochs=100, mixup=True),
     )
+    cpu = fast_settings(50_000)
+    if hundred:  # A tenth of the items for each class: h starts far weaker, and each round adds.
+        rounds = TransitionSettings(rounds=3, **schedule)  # type: ignore[arg-type]
+        cpu = replace(cpu, epochs=10, warm_up_epochs=4, transition=rounds)
     return {
         "paper": Preset(resnet, paper),
-        "cpu": Preset(FastNet(), fast_settings(50_000)),
+        "cpu": Preset(FastNet(), cpu),
         "best": Preset(resnet.clone(dtype="bfloat16"), best),
     }

@@ -12,6 +12,7 @@ from idnt_jax.errors import IdntError, InputError
 from idnt_jax.methods.registry import METHODS
 from idnt_jax.reproduction.own_methods import settings_in
 from idnt_jax.reproduction.paper import plan
+from idnt_jax.reproduction.paper.page import Page
 from idnt_jax.reproduction.paper.plan import TARGETS, Choices, Run, Target
 from idnt_jax.reproduction.paper.reports import write_report
 from idnt_jax.reproduction.paper.store import Store
@@ -71,6 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--train-items", type=at_least(20), metavar="N", help="use a random subset")
     add("--data-dir", metavar="DIR", help="default: $IDNT_DATA_DIR, then your cache")
     add("--out", default="runs/paper", metavar="DIR", help="default: runs/paper")
+    add("--page", metavar="FILE", help="also record the runs, and write its marked parts")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--dry-run", action="store_true", help="list the runs, and stop")
     mode.add_argument(
@@ -94,6 +96,8 @@ def _run(args: argparse.Namespace) -> None:
             "annotators need simulated annotators. Check --methods and --datasets."
         )
     _check_changes(choices, runs)
+    if args.page:
+        Page(args.page)  # A mistake in it should not wait for the training.
     finished = set(filter(store.finished, runs))
     _say(f"{choices.label}: {len(finished):,} of {len(runs):,} runs are finished.")
     if args.dry_run:
@@ -107,12 +111,15 @@ def _run(args: argparse.Namespace) -> None:
                 f"{args.out} holds none of these runs. Give the --preset, --datasets and "
                 "--train-items that they were trained with."
             )
-        _report(targets, choices, store, other_methods=False)
-        return
+        batches = []
 
     pending = [[run for run in batch if run not in finished] for batch in batches]
     failures = _train([batch for batch in pending if batch], store)
-    _report(targets, choices, store, other_methods=True)
+    _report(targets, choices, store, other_methods=not args.report_only)
+    if args.page:
+        page = Page(args.page)
+        page.record.add(store, (run for own in targets for run in plan.runs_for(own, choices)))
+        page.write()
     if failures:
         raise IdntError(
             f"{len(failures):,} of {len(runs):,} runs failed. The same command tries them again."

@@ -12,7 +12,7 @@ from idnt_jax.reproduction.paper.store import Store
 from idnt_jax.reproduction.paper.tables import accuracy_section, plain, sweep_section
 
 #: Each figure's reader, and its horizontal axis.
-_FIGURES: dict[str, tuple[summaries.Reader, str]] = {
+FIGURES: dict[str, tuple[summaries.Reader, str]] = {
     "transition-error": (summaries.transition_errors, "annotator"),
     "annotators": (summaries.accuracies, "annotators"),
     "accepted": (summaries.accepted_labels, "epoch"),
@@ -28,7 +28,7 @@ def write_report(
     target: Target, runs: Sequence[Run], choices: Choices, store: Store
 ) -> epath.Path | None:
     """Return the Markdown file, or None if no finished run has anything to show."""
-    read, x = _FIGURES.get(target.name, (summaries.accuracies, ""))
+    read, x = FIGURES.get(target.name, (summaries.accuracies, ""))
     axis = None if read is summaries.accuracies else x
     done = f"{sum(map(store.finished, runs)):,} of {len(runs):,} runs are finished"
     page, frames = [f"# {target.title}", f"{choices.label}. {done}."], []
@@ -46,7 +46,7 @@ def write_report(
         if x:
             from idnt_jax.reproduction.paper.figures import as_png, draw
 
-            name = f"{target.name}-{_file_name(source.key)}.png"
+            name = f"{target.name}-{source.file_name}.png"
             figure = draw(summary, x, f"{source.title}: {target.title}", choices.label)
             store.write(name, as_png(figure))
             page.append(f"![{target.title}]({name})")
@@ -63,7 +63,3 @@ def write_report(
         page.append(_AUTHORS_SETTINGS)
     store.write(f"{target.name}.csv", pd.concat(frames))
     return store.write(f"{target.name}.md", "\n\n".join(page) + "\n")
-
-
-def _file_name(text: str) -> str:
-    return "".join(c if c.isalnum() or c in "-_" else "_" for c in text)

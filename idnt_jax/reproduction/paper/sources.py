@@ -31,6 +31,10 @@ class Source:
         return _TITLES.get(self.paper_name, self.name)
 
     @property
+    def file_name(self) -> str:
+        return "".join(c if c.isalnum() or c in "-_" else "_" for c in self.key)
+
+    @property
     def simulated(self) -> bool:
         return self.dataset not in _OWN_CROWD
 

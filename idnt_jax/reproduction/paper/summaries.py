@@ -2,16 +2,24 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
 from idnt_jax.reproduction.paper.plan import Choices, Run
 from idnt_jax.reproduction.paper.published import published
-from idnt_jax.reproduction.paper.store import Store
+
+
+class Results(Protocol):
+    """Where finished runs are read: their folders, or a page's record."""
+
+    def finished(self, run: Run) -> bool: ...
+    def metrics(self, run: Run) -> dict[str, Any]: ...
+    def history(self, run: Run) -> pd.DataFrame: ...
+
 
 #: A finished run -> its points: the quantity, the position along the axis, and the value.
-Reader = Callable[[Store, Run], Iterator[tuple[str, int, float]]]
+Reader = Callable[[Results, Run], Iterator[tuple[str, int, float]]]
 
 #: The transition error of each annotator's mean true matrix.
 YARDSTICK = "constant matrices"
@@ -19,26 +27,36 @@ YARDSTICK = "constant matrices"
 _TRANSITION_STAGES = ("transition", "instance terms")
 
 
-def accuracies(store: Store, run: Run) -> Iterator[tuple[str, int, float]]:
+def accuracies(store: Results, run: Run) -> Iterator[tuple[str, int, float]]:
     metrics = store.metrics(run)
     for name in ("test_accuracy", "label_accuracy"):
         yield name, 0, 100 * metrics[name]
 
 
-def transition_errors(store: Store, run: Run) -> Iterator[tuple[str, int, float]]:
+def transition_errors(store: Results, run: Run) -> Iterator[tuple[str, int, float]]:
     for number, error in enumerate(store.metrics(run)["transition_error_by_annotator"] or (), 1):
         yield "transition_error", number, error
     for number, error in enumerate(store.metrics(run).get("constant_error_by_annotator") or (), 1):
         yield YARDSTICK, number, error
 
 
-def accepted_labels(store: Store, run: Run) -> Iterator[tuple[str, int, float]]:
+def errors_and_accuracies(store: Results, run: Run) -> Iterator[tuple[str, int, float]]:
+    yield from accuracies(store, run)
+    for name, kind in (("error", "transition"), ("yardstick", "constant")):
+        if errors := store.metrics(run).get(f"{kind}_error_by_annotator"):
+            yield name, 0, sum(errors) / len(errors)
+
+
+def classifier_epochs(history: pd.DataFrame) -> pd.DataFrame:
+    return history[~history["stage"].str.startswith(_TRANSITION_STAGES)]
+
+
+def accepted_labels(store: Results, run: Run) -> Iterator[tuple[str, int, float]]:
     """By the classifier's epoch, which also counts those that test no label, as in a warm-up."""
     history = store.history(run)
     if "accepted" not in history:
         return
-    training = history[~history["stage"].str.startswith(_TRANSITION_STAGES)]
-    for epoch, row in enumerate(training.to_dict("records"), 1):
+    for epoch, row in enumerate(classifier_epochs(history).to_dict("records"), 1):
         if pd.isna(row["accepted"]):
             continue
         yield "accepted", epoch, row["accepted"]
@@ -46,7 +64,7 @@ def accepted_labels(store: Store, run: Run) -> Iterator[tuple[str, int, float]]:
             yield "accepted_accuracy", epoch, 100 * row["accepted_accuracy"]
 
 
-def sweep(store: Store, runs: Sequence[Run]) -> tuple[list[Run], pd.DataFrame]:
+def sweep(store: Results, runs: Sequence[Run]) -> tuple[list[Run], pd.DataFrame]:
     """The runs of each cell's best setting, and a table of all that competed.
 
     The best predicts held-out noisy labels most often, over the seeds that all have finished.
@@ -84,7 +102,7 @@ def _shown(changes: Sequence[tuple[str, Any]]) -> str:
 
 
 def summarise(
-    store: Store,
+    store: Results,
     runs: Sequence[Run],
     choices: Choices,
     read: Reader,

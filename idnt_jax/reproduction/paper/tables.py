@@ -56,7 +56,7 @@ def accuracy_section(summary: pd.DataFrame, rows: Sequence[str]) -> list[str]:
             notes.append(_LABELME)
         if summary["paper_misprint"].eq(True).any():
             notes.append(_MISPRINT)
-    return [_markdown(table), " ".join(notes)]
+    return [markdown(table), " ".join(notes)]
 
 
 def sweep_section(tried: pd.DataFrame) -> list[str]:
@@ -67,10 +67,10 @@ def sweep_section(tried: pd.DataFrame) -> list[str]:
     for method, noise, count, settings, held_out, chosen in tried.to_numpy().tolist():
         score = f"{held_out:.2f}"
         table.append([f"`{method}`", noise, count, f"`{settings}`", score, "yes" * chosen])
-    return [_SWEEP, _markdown(table)]
+    return [_SWEEP, markdown(table)]
 
 
-def _markdown(table: list[list[str]]) -> str:
+def markdown(table: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in table)
 
 
