@@ -44,7 +44,8 @@ class ConvBackbone(nn.Module):
     @nn.nowrap
     def flatten(self, x: jax.Array) -> jax.Array:
         """The layers' output as float32 [B, H·W·C], in the same order on either path."""
-        x = self._swap_layout(x)
+        if self.tuned:
+            x = unfused(lambda y: y.swapaxes(0, 3), x)
         return x.reshape(len(x), -1).astype(jnp.float32)
 
     @nn.nowrap
@@ -57,7 +58,3 @@ class ConvBackbone(nn.Module):
             dtype=self.dtype,
             **options,
         )
-
-    @nn.nowrap
-    def _swap_layout(self, x: jax.Array) -> jax.Array:
-        return unfused(lambda y: y.swapaxes(0, 3), x) if self.tuned else x
