@@ -7,6 +7,7 @@ from typing import Any
 import flax.linen as nn
 
 from idnt_jax.errors import InputError
+from idnt_jax.methods.baselines.embedded import FOR_IMAGES
 from idnt_jax.methods.changes import changed, flattened
 from idnt_jax.methods.defaults import fast_settings
 from idnt_jax.methods.settings import BaselineSettings, CrossFitting, Settings, TransitionSettings
@@ -59,9 +60,8 @@ def find_preset(name: str, dataset: str, item_shape: tuple[int, ...]) -> Preset:
     features = len(item_shape) == 1
     preset = _for_features(name, dataset) if features else _for_images(name, dataset, item_shape)
     baselines = _AUTHORS.get(dataset.lower(), BaselineSettings())
-    if isinstance(preset.backbone, ResNet):  # the network for which these were published
-        optimizer = Optimizer("radam", 1e-3, 1e-4, cosine=True)
-        baselines = replace(baselines, embedded_optimizer=optimizer)
+    if isinstance(preset.backbone, ResNet | LeNet5):
+        baselines = replace(baselines, embedded_optimizer=FOR_IMAGES)
     transition = replace(preset.settings.transition, anneal=name != "paper")
     settings = replace(preset.settings, transition=transition, baselines=baselines)
     return replace(preset, settings=settings)

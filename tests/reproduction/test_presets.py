@@ -55,4 +55,5 @@ def test_baselines_get_their_authors_settings_for_the_data_set(preset):
     music = own("Music", (124,))
     assert (music.conal_width, music.conal_unit_items, music.embedded_epochs) == (80, False, 50)
     assert (own("cifar10", (32, 32, 3)).embedded_optimizer is None) == (preset != "paper")
+    assert own("mnist", (28, 28, 1)).embedded_optimizer.kind == "radam"
     assert own("birds", (512,)) == BaselineSettings()

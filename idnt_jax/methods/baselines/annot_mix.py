@@ -8,6 +8,7 @@ from idnt_jax.crowd import MISSING
 from idnt_jax.methods.baselines.embedded import (
     Confusions,
     Linear,
+    Paced,
     PairNorm,
     answers_under,
     fit_embedded,
@@ -21,7 +22,7 @@ from idnt_jax.training.loop import Trainer
 STARTING_ACCURACY = 0.9
 
 
-class AnnotMix(nn.Module):
+class AnnotMix(Paced):
     net: nn.Module
     n_annotators: int
     n_classes: int
@@ -32,12 +33,12 @@ class AnnotMix(nn.Module):
     width: int = 128
 
     def setup(self) -> None:
-        r, q = self.n_annotators, self.width
-        self.people = self.param("people", uniform(r**-0.5), (r, q))
-        self.offset = self.param("offset", uniform(r**-0.5), (q,))
-        self.embed_item, self.hidden, self.norm = Linear(q), Linear(q), PairNorm()
-        self.dropout = nn.Dropout(0.5)
-        self.confusions = Confusions(self.n_classes, STARTING_ACCURACY)
+        r, q, pace = self.n_annotators, self.width, self.pace
+        self.people = self.learnt("people", uniform(r**-0.5), r, q)
+        self.offset = self.learnt("offset", uniform(r**-0.5), q)
+        self.embed_item, self.hidden = Linear(q, pace=pace), Linear(q, pace=pace)
+        self.norm, self.dropout = PairNorm(pace=pace), nn.Dropout(0.5)
+        self.confusions = Confusions(self.n_classes, STARTING_ACCURACY, pace=pace)
 
     def log_tables(
         self, features: jax.Array, people: jax.Array, weight: jax.Array | None = None

@@ -1,6 +1,7 @@
 """What MaDL and Annot-Mix share: a network from an item and an annotator to a confusion matrix."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import field, replace
 
 import flax.linen as nn
 import jax
@@ -12,13 +13,28 @@ from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.sizes import check_size, check_tables
 from idnt_jax.training.batch import batch_mean
 from idnt_jax.training.loop import Trainer
+from idnt_jax.training.optimizers import ADAM_SHARE
+from idnt_jax.training.stage import Optimizer
+
+#: Their authors' optimiser for a convolutional network.
+FOR_IMAGES = Optimizer("radam", 1e-3, 1e-4, cosine=True)
 
 
 def uniform(bound: float) -> nn.initializers.Initializer:
     return lambda key, shape: jax.random.uniform(key, shape, minval=-bound, maxval=bound)  # type: ignore[return-value]
 
 
-class Linear(nn.Module):
+class Paced(nn.Module):
+    """A part of the annotators' network, which Adam moves at `pace` times the classifier's rate."""
+
+    pace: float = field(default=1.0, kw_only=True)
+
+    @nn.nowrap
+    def learnt(self, name: str, start: Callable[..., jax.Array], *shape: int) -> jax.Array:
+        return self.pace * self.param(name, lambda key: start(key, shape) / self.pace)
+
+
+class Linear(Paced):
     """It starts as PyTorch's does. Its weights are no `kernel`, so they have no weight decay."""
 
     width: int
@@ -27,16 +43,16 @@ class Linear(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         start = uniform(x.shape[-1] ** -0.5)
-        y = x @ self.param("weights", start, (x.shape[-1], self.width))
-        return y + self.param("bias", start, (self.width,)) if self.use_bias else y
+        y = x @ self.learnt("weights", start, x.shape[-1], self.width)
+        return y + self.learnt("bias", start, self.width) if self.use_bias else y
 
 
-class PairNorm(nn.Module):
+class PairNorm(Paced):
     """BatchNorm over pairs of an item and an annotator. Only training gives them a `weight`."""
 
     @nn.compact
     def __call__(self, x: jax.Array, weight: jax.Array | None) -> jax.Array:
-        width = x.shape[1:]
+        width = x.shape[1]
         running = self.variable(
             "batch_stats", "moments", jnp.stack, [jnp.zeros(width), jnp.ones(width)]
         )
@@ -46,11 +62,11 @@ class PairNorm(nn.Module):
             mean = each(x, weight)
             variance = each(jnp.square(x - mean), weight)
             running.value += 0.1 * (jnp.stack([mean, variance]) - running.value)
-        scale = self.param("scale", nn.initializers.ones, width) * jax.lax.rsqrt(variance + 1e-5)
-        return (x - mean) * scale + self.param("bias", nn.initializers.zeros, width)
+        scale = self.learnt("scale", nn.initializers.ones, width) * jax.lax.rsqrt(variance + 1e-5)
+        return (x - mean) * scale + self.learnt("bias", nn.initializers.zeros, width)
 
 
-class Confusions(nn.Module):
+class Confusions(Paced):
     """The last layer, to log τ [C, K, K]. Its bias starts every annotator at this `accuracy`."""
 
     n_classes: int
@@ -60,8 +76,9 @@ class Confusions(nn.Module):
     def __call__(self, hidden: jax.Array) -> jax.Array:
         k = self.n_classes
         start = np.log(self.accuracy * (k - 1) / (1 - self.accuracy))
-        bias = self.param("bias", lambda _: np.float32(start) * jnp.eye(k))
-        return jax.nn.log_softmax(Linear(k * k, False)(hidden).reshape(-1, k, k) + bias)
+        bias = self.learnt("bias", lambda *_: np.float32(start) * jnp.eye(k))
+        logits = Linear(k * k, False, pace=self.pace)(hidden)
+        return jax.nn.log_softmax(logits.reshape(-1, k, k) + bias)
 
 
 def answers_under(log_classes: jax.Array, log_tables: jax.Array) -> jax.Array:
@@ -69,7 +86,7 @@ def answers_under(log_classes: jax.Array, log_tables: jax.Array) -> jax.Array:
     return jax.nn.logsumexp(log_classes[:, :, None] + log_tables, axis=1)
 
 
-def fit_embedded(problem: Problem, trainer: Trainer, objective: nn.Module) -> Fit:
+def fit_embedded(problem: Problem, trainer: Trainer, objective: Paced) -> Fit:
     """Under the authors' schedule for the data set if there is one, or else the shared budget."""
     settings, own = problem.settings, problem.settings.baselines
     settings = replace(
@@ -78,6 +95,10 @@ def fit_embedded(problem: Problem, trainer: Trainer, objective: nn.Module) -> Fi
         epochs=own.embedded_epochs or settings.epochs,
         batch_size=own.embedded_batch_size or settings.batch_size,
     )
+    if isinstance(shared := settings.optimizer, Optimizer) and shared.kind == "muon":
+        # The classifier needs Muon, but at its rate τ(x) would learn the labels in f's place.
+        pace = FOR_IMAGES.learning_rate / (ADAM_SHARE * shared.learning_rate)
+        objective = objective.clone(pace=pace)
     problem, k = replace(problem, settings=settings), problem.crowd.n_classes
     check_tables(problem, gathered=True)
     check_size(objective.width * k * k, f"a layer of {k:,}² outputs")

@@ -8,6 +8,7 @@ from jax.scipy.stats import gamma
 from idnt_jax.methods.baselines.embedded import (
     Confusions,
     Linear,
+    Paced,
     PairNorm,
     answers_under,
     fit_embedded,
@@ -25,21 +26,23 @@ STARTING_ACCURACY = 0.8
 SHAPE, RATE = 1.25, 0.25
 
 
-class MaDL(nn.Module):
+class MaDL(Paced):
     net: nn.Module
     n_annotators: int
     n_classes: int
     width: int = 16
 
     def setup(self) -> None:
-        r, q = self.n_annotators, self.width
-        self.people = self.param("people", uniform(r**-0.5), (r, q))
-        self.offset = self.param("offset", uniform(r**-0.5), (q,))
-        self.products = self.param("products", uniform(3**0.5 / q), (q, q, q))
-        self.bandwidth = self.param("bandwidth", nn.initializers.ones, ())
-        self.embed_item, self.wide, self.narrow = Linear(q), Linear(HIDDEN_WIDTH), Linear(q)
-        self.norms = PairNorm(), PairNorm()
-        self.confusions = Confusions(self.n_classes, STARTING_ACCURACY)
+        r, q, pace = self.n_annotators, self.width, self.pace
+        self.people = self.learnt("people", uniform(r**-0.5), r, q)
+        self.offset = self.learnt("offset", uniform(r**-0.5), q)
+        self.products = self.learnt("products", uniform(3**0.5 / q), q, q, q)
+        self.bandwidth = self.learnt("bandwidth", nn.initializers.ones)
+        self.embed_item, self.wide, self.narrow = (
+            Linear(n, pace=pace) for n in (q, HIDDEN_WIDTH, q)
+        )
+        self.norms = PairNorm(pace=pace), PairNorm(pace=pace)
+        self.confusions = Confusions(self.n_classes, STARTING_ACCURACY, pace=pace)
 
     def log_tables(
         self, features: jax.Array, annotator: jax.Array, weight: jax.Array | None = None

@@ -6,9 +6,14 @@ import numpy as np
 import pytest
 from scipy.stats import gamma
 
-from idnt_jax.methods.baselines import annot_mix, madl
+from idnt_jax.methods.baselines import annot_mix, embedded, madl
+from idnt_jax.methods.defaults import MUON
+from idnt_jax.methods.problem import Problem
+from idnt_jax.methods.settings import Settings
 from idnt_jax.nets.classifier import Classifier
 from idnt_jax.nets.mlp import MLP
+from idnt_jax.training.inputs import Inputs
+from idnt_jax.training.optimizers import ADAM_SHARE
 from tests.methods.baselines.harness import CROWD, OTHER_LOGITS, K, R, _on_axis, batch, softmax
 
 NET, X, KEY = Classifier(MLP(hidden=()), K), OTHER_LOGITS, jax.random.key(0)
@@ -71,3 +76,28 @@ def test_annot_mix_blends_items_annotators_and_answers_alike(monkeypatch):
     hidden = normalised(p["norm"], linear(p["hidden"], np.c_[linear(p["embed_item"], x), person]))
     fit = mixed(np.eye(K)[CROWD.label]) * np.log(answers(p, x, hidden.clip(0)))
     assert loss == pytest.approx(-fit.sum() / m, 1e-4)
+
+
+@pytest.mark.parametrize("objective", [madl.MaDL(NET, R, K), annot_mix.AnnotMix(NET, R, K, 3)])
+def test_a_slower_pace_stores_the_same_annotators_on_a_larger_scale(objective):
+    usual, slow = (
+        _on_axis(objective.clone(pace=p).init, KEY, batch())["params"] for p in (1, 0.25)
+    )
+    scaled = jax.tree.map(lambda own: 4 * own, usual) | {"net": usual["net"]}
+    jax.tree.map(np.testing.assert_allclose, slow, scaled)
+    tables = [
+        own.apply(
+            _on_axis(own.init, KEY, batch()), X, np.arange(len(X)) % R, method="log_transition"
+        )
+        for own in (objective, objective.clone(pace=0.25))
+    ]
+    np.testing.assert_allclose(*tables, atol=1e-5)
+
+
+def test_beside_muon_the_annotators_move_at_their_authors_rate(monkeypatch):
+    monkeypatch.setattr(embedded, "train_classifier", lambda problem, trainer, own: own.pace)
+    inputs = Inputs.standardised(X)
+    muon, adam = (
+        madl.fit(Problem(CROWD, inputs, MLP(), s), None) for s in (Settings(MUON), Settings())
+    )
+    assert (muon * ADAM_SHARE * MUON.learning_rate, adam) == pytest.approx((1e-3, 1))
