@@ -1,17 +1,15 @@
 """Keep the marked parts of a Markdown page up to date with the runs that it has recorded."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from idnt_jax.errors import InputError
-from idnt_jax.reproduction.paper import summaries
-from idnt_jax.reproduction.paper.plan import TARGETS, Choices, Run, in_order
+from idnt_jax.reproduction.paper.page_tables import accuracy_table, changes_table
+from idnt_jax.reproduction.paper.plan import TARGETS, Choices, Run, Target
 from idnt_jax.reproduction.paper.record import Record
-from idnt_jax.reproduction.paper.reports import FIGURES
-from idnt_jax.reproduction.paper.tables import markdown, plain
+from idnt_jax.reproduction.paper.reports import FIGURES, figure_for, summary_for
+from idnt_jax.reproduction.paper.tables import plain
 from idnt_jax.reproduction.specification import NOISE_LEVELS, Experiment
 from idnt_jax.storage.folders import whole_file
 
@@ -62,26 +60,19 @@ class Page:
         if not runs:
             return ["These runs have not been made."]
         if result in FIGURES:
-            return self._figures(result, runs, Choices(preset))
-        return _changes(self.record, runs) if result == "settings" else _table(self.record, runs)
+            return list(self._figures(TARGETS[result], runs, Choices(preset)))
+        return (changes_table if result == "settings" else accuracy_table)(self.record, runs)
 
-    def _figures(self, result: str, runs: Sequence[Run], choices: Choices) -> list[str]:
-        from idnt_jax.reproduction.paper.figures import as_png, draw
-
-        (read, x), links = FIGURES[result], []
+    def _figures(self, target: Target, runs: Sequence[Run], choices: Choices) -> Iterator[str]:
         for source in dict.fromkeys(run.source for run in runs):
             own = [run for run in runs if run.source == source]
-            axis = None if read is summaries.accuracies else x
-            summary = summaries.summarise(self.record, own, choices, read, axis)
-            if summary.empty:
+            if (summary := summary_for(target, self.record, own, choices)).empty:
                 continue
-            name = f"figures/{result}-{source.file_name}.png"
-            title = f"{source.title}: {TARGETS[result].title}"
-            (self.path.parent / "figures").mkdir(exist_ok=True)
-            with whole_file(self.path.parent / name) as scratch:
-                scratch.write_bytes(as_png(draw(summary, x, title, choices.label)))
-            links.append(f"![{plain(title.partition(' (')[0])}]({name})")
-        return links
+            name, png = figure_for(target, source, summary, choices)
+            (folder := self.path.parent / "figures").mkdir(exist_ok=True)
+            with whole_file(folder / name) as scratch:
+                scratch.write_bytes(png)
+            yield f"![{plain(source.title)}: {target.title.partition(' (')[0]}](figures/{name})"
 
 
 def _belongs(experiment: Experiment, result: str, preset: str) -> bool:
@@ -98,54 +89,3 @@ def _belongs(experiment: Experiment, result: str, preset: str) -> bool:
 
 def _cell(run: Run) -> tuple[object, ...]:
     return run.source, run.experiment.noise, run.experiment.method
-
-
-def _cells(summary: pd.DataFrame) -> pd.DataFrame:
-    """With each row's `crowd`, and its `cell`: the mean, any deviation and any paper's figure."""
-    noise = summary["noise"].map(lambda level: "" if level == "real" else f", {level}")
-    cells = []
-    for row in summary.to_dict("records"):
-        digits = 2 if row["quantity"].endswith("accuracy") else 3
-        cell = f"{row['mean']:.{digits}f}" + f"±{row['sd']:.{digits}f}" * (row["seeds"] > 1)
-        if pd.notna(row.get("paper_mean")):
-            cell += f" ({row['paper_mean']:.2f}{'†' * row['paper_misprint']})"
-        cells.append(cell)
-    return summary.assign(crowd=summary["dataset"].map(plain) + noise, cell=cells)
-
-
-def _table(record: Record, runs: Sequence[Run]) -> list[str]:
-    """A row for each method if all have met every crowd, and otherwise one for each pair."""
-    found = _cells(summaries.summarise(record, runs, Choices(""), summaries.accuracies, None, True))
-    shown = found.groupby(["crowd", "method"])["cell"].agg(" / ".join)
-    crowds, methods = list(found["crowd"].unique()), in_order(found["method"])
-    if len(shown) == len(crowds) * len(methods):
-        head = [["Method", *crowds], ["---"] + ["---:"] * len(crowds)]
-        rows = [[f"`{method}`", *(shown[crowd, method] for crowd in crowds)] for method in methods]
-    else:
-        head = [["Data", "Method", "Test / labels"], ["---", "---", "---:"]]
-        pairs = ((c, m) for c in crowds for m in methods if (c, m) in shown.index)
-        rows = [[crowd, f"`{method}`", shown[crowd, method]] for crowd, method in pairs]
-    return [markdown(head + rows), *filter(None, [_winners(found)])]
-
-
-def _winners(found: pd.DataFrame) -> str:
-    """A sentence for each crowd, on the methods whose test accuracy is above `idnt`'s."""
-    tests, sentences = found.query("quantity == 'test_accuracy' and method != 'clean'"), []
-    for crowd, own in tests.groupby("crowd", sort=False):
-        means = own.set_index("method")["mean"].sort_values(ascending=False, kind="stable")
-        if "idnt" in means and len(means) > 1:
-            ahead = ", ".join(f"`{name}`" for name in means.index[means > means["idnt"]])
-            sentences.append(f"Ahead of `idnt` on {crowd}: {ahead or 'none'}.")
-    return " ".join(sentences)
-
-
-def _changes(record: Record, runs: Sequence[Run]) -> list[str]:
-    choices = Choices("", changes=[own for run in runs for own in run.experiment.changes])
-    found = _cells(summaries.summarise(record, runs, choices, summaries.errors_and_accuracies))
-    table = [["Data", "Run", "Error", "Yardstick", "Test", "Labels"], ["---"] * 2 + ["---:"] * 4]
-    for (crowd, method, settings), own in found.groupby(["crowd", "method", "settings"]):
-        cells = dict(zip(own["quantity"], own["cell"], strict=True))
-        order = "error", "yardstick", "test_accuracy", "label_accuracy"
-        run = f"{method} {settings}".strip()
-        table.append([str(crowd), f"`{run}`", *(cells.get(name, "none") for name in order)])
-    return [markdown(table)]
