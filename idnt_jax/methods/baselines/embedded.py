@@ -1,7 +1,7 @@
 """What MaDL and Annot-Mix share: a network from an item and an annotator to a confusion matrix."""
 
 from collections.abc import Callable
-from dataclasses import field, replace
+from dataclasses import replace
 
 import flax.linen as nn
 import jax
@@ -24,10 +24,10 @@ def uniform(bound: float) -> nn.initializers.Initializer:
     return lambda key, shape: jax.random.uniform(key, shape, minval=-bound, maxval=bound)  # type: ignore[return-value]
 
 
-class Paced(nn.Module):
+class Paced(nn.Module, kw_only=True):
     """A part of the annotators' network, which Adam moves at `pace` times the classifier's rate."""
 
-    pace: float = field(default=1.0, kw_only=True)
+    pace: float = 1.0
 
     @nn.nowrap
     def learnt(self, name: str, start: Callable[..., jax.Array], *shape: int) -> jax.Array:
