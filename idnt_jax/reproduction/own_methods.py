@@ -1,12 +1,14 @@
 """A researcher's own method, named on the command line as MODULE:FUNCTION."""
 
-import importlib
 import inspect
 import sys
 import zlib
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from idnt_jax.errors import InputError
@@ -42,29 +44,41 @@ def settings_in(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def code_of(name: str | None) -> str | None:
-    """A checksum of the file that defines an own method, so that an edit makes new runs."""
+    """A checksum of the files that name and define an own method, so an edit makes new runs."""
     if name is None or not is_own(name):
         return None
-    module = inspect.getmodule(_function(name)) or sys.modules[_parts(name)[1]]
-    return f"{zlib.crc32(inspect.getsource(module).encode()):08x}"
+    function = _function(name)
+    while isinstance(function, partial):
+        function = function.func
+    modules = dict.fromkeys([_module(name), inspect.getmodule(function)])
+    source = "".join(inspect.getsource(module) for module in modules if module)
+    return f"{zlib.crc32(source.encode()):08x}"
 
 
-def _parts(name: str) -> tuple[Path, str, str]:
-    """The folder to import from, the module and the function."""
-    module, _, function = name.rpartition(":")
-    if module.endswith(".py"):
-        return Path(module).parent.resolve(), Path(module).stem, function
-    return Path.cwd(), module, function
-
-
-def _function(name: str) -> Method:
-    folder, module, function = _parts(name)
+def _module(name: str) -> ModuleType:
+    place = name.rpartition(":")[0]
+    is_file = place.endswith(".py")
+    folder = Path(place).parent.resolve() if is_file else Path.cwd()
     if str(folder) not in sys.path:  # A script sees its own folder, and not the current one.
         sys.path.insert(0, str(folder))
     try:
-        found = getattr(importlib.import_module(module or "?"), function, None)
-    except ModuleNotFoundError as error:
+        return _loaded(Path(place).resolve()) if is_file else import_module(place or "?")
+    except (ModuleNotFoundError, FileNotFoundError) as error:
         raise InputError(f"{name} cannot be imported from {folder}: {error}.") from None
-    if not callable(found):
+
+
+@cache
+def _loaded(file: Path) -> ModuleType:
+    """By its path, since another file or an installed module may have its name."""
+    loader = SourceFileLoader(f"{file.stem}_{zlib.crc32(bytes(file)):08x}", str(file))
+    module = sys.modules[loader.name] = ModuleType(loader.name)
+    module.__file__ = loader.path
+    loader.exec_module(module)
+    return module
+
+
+def _function(name: str) -> Method:
+    module, _, function = name.rpartition(":")
+    if not callable(found := getattr(_module(name), function, None)):
         raise InputError(f"The module {module} has no function {function!r}.")
     return found  # type: ignore[no-any-return]
