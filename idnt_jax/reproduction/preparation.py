@@ -51,10 +51,6 @@ def adjusted(preset: Preset, experiment: Experiment) -> Preset:
         folds = replace(folds, instance_terms=experiment.instance_terms)
     if experiment.mixup is not None:
         folds = replace(folds, mixup=experiment.mixup)
-    if experiment.cosine is not None:
-        schedule = {"cosine": experiment.cosine, "linear": False}
-        folds = replace(folds, optimizer=replace(folds.optimizer, **schedule))
-        settings = replace(settings, optimizer=replace(settings.optimizer, **schedule))
     if backbone is None and (experiment.network or experiment.bfloat16):
         raise InputError(
             "--network and --bfloat16 are for images, not for tables or --preset pretrained."
@@ -66,7 +62,10 @@ def adjusted(preset: Preset, experiment: Experiment) -> Preset:
     elif isinstance(backbone, FastNet) and backbone.tuned and processor_has_bfloat16():
         backbone = backbone.clone(dtype="bfloat16")  # much quicker, and as accurate
     settings = replace(settings, transition=transition, cross_fitting=folds)
-    settings = completed(settings, settings_in(dict(experiment.changes)), experiment.method or "")
+    changes = settings_in(dict(experiment.changes))
+    if experiment.cosine is not None:
+        changes = {"optimizer.cosine": experiment.cosine, "optimizer.linear": False} | changes
+    settings = completed(settings, changes, experiment.method or "")
     items = experiment.train_items or preset.train_items
     return replace(preset, backbone=backbone, settings=settings, train_items=items)
 

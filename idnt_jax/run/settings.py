@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import optax
@@ -13,6 +14,14 @@ from idnt_jax.training.stage import Optimizer
 
 #: Equation (3) as published, in which the trunk trains.
 WITH_TRUNK = complete.TransitionSettings(20, 10, Optimizer(weight_decay=0.0), False, 64)
+_EMBEDDED = {name: f"baselines.embedded_{name}" for name in ("optimizer", "epochs", "batch_size")}
+#: For a method, the settings of its own that stand in for shared ones.
+_STAND_INS = {
+    "idnt-cf": {"optimizer": "cross_fitting.optimizer"},
+    "geocrowdnet-w": {"optimizer": "baselines.geocrowdnet_w_optimizer"},
+    "madl": _EMBEDDED,
+    "annot-mix": _EMBEDDED,
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -85,8 +94,7 @@ def completed(
     defaults: complete.Settings, changes: Mapping[str, Any], method: str
 ) -> complete.Settings:
     """The defaults with the user's changes, and with what follows from those for the method."""
-    if method == "idnt-cf":
-        changes = _inherited(changes) | dict(changes)
+    changes = _inherited(defaults, changes, method) | dict(changes)
     transition = _suited(defaults.transition, changes, method)
     defaults = replace(defaults, transition=transition)
     settings = changed(defaults, changes)
@@ -115,11 +123,17 @@ def _suited(
     return replace(defaults, **{name: getattr(usual, name) for name in names})
 
 
-def _inherited(changes: Mapping[str, Any]) -> dict[str, Any]:
-    """idnt-cf's networks have a default optimiser of their own, which the user's one replaces."""
-    if "cross_fitting.optimizer" in changes:
-        return {}
-    return {f"cross_fitting.{k}": v for k, v in changes.items() if k.split(".")[0] == "optimizer"}
+def _inherited(
+    defaults: complete.Settings, changes: Mapping[str, Any], method: str
+) -> dict[str, Any]:
+    """A change to a shared setting also reaches the default that the method has in its place."""
+    return {
+        own + key.removeprefix(shared): value
+        for shared, own in _STAND_INS.get(method, {}).items()
+        if own not in changes and attrgetter(own)(defaults) is not None
+        for key, value in changes.items()
+        if key.split(".")[0] == shared
+    }
 
 
 def _shared_out(settings: complete.Settings, changes: Mapping[str, Any]) -> complete.CrossFitting:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from idnt_jax.core.priors import SpikeAndSlab
@@ -57,3 +59,25 @@ def test_baselines_get_their_authors_settings_for_the_data_set(preset):
     assert (own("cifar10", (32, 32, 3)).embedded_optimizer is None) == (preset != "paper")
     assert own("mnist", (28, 28, 1)).embedded_optimizer.kind == "radam"
     assert own("birds", (512,)) == BaselineSettings()
+
+
+@pytest.mark.parametrize(
+    ("method", "own"),
+    [("madl", "embedded_optimizer"), ("geocrowdnet-w", "geocrowdnet_w_optimizer")],
+)
+def test_a_change_to_the_shared_optimiser_reaches_the_authors_own(method, own):
+    defaults = find_preset("cpu", "labelme", (512,)).settings
+    changes = {"optimizer.learning_rate": 0.5}
+    before, after = (
+        getattr(s.baselines, own) for s in (defaults, completed(defaults, changes, method))
+    )
+    assert after == replace(before, learning_rate=0.5)
+    changes[f"baselines.{own}.learning_rate"] = 0.25
+    assert getattr(completed(defaults, changes, method).baselines, own).learning_rate == 0.25
+    assert getattr(completed(Settings(), {"optimizer.kind": "sgd"}, method).baselines, own) is None
+
+
+def test_a_change_to_the_shared_budget_reaches_the_authors_own():
+    defaults = find_preset("cpu", "music", (124,)).settings
+    own = completed(defaults, {"epochs": 7, "batch_size": 9}, "annot-mix").baselines
+    assert (own.embedded_epochs, own.embedded_batch_size) == (7, 9)
