@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import matplotlib.image
 import pytest
 
 from idnt_jax.reproduction import runner
+from idnt_jax.reproduction.paper import plan
 from idnt_jax.reproduction.paper.command import main
 from idnt_jax.reproduction.paper.page import Page
 from tests.reproduction.test_reproduce import fabricate
@@ -68,6 +70,37 @@ def test_other_crowds_subsets_and_settings_stay_out_of_a_table(page, reproduce):
     assert "| `idnt batch_size=64` | 0.020 | 0.500 | 79.50 | 80.00 |" in settings
     assert "(figures/annotators-mnist.png)" in figure
     assert matplotlib.image.imread(page.parent / "figures/annotators-mnist.png").std() > 0
+
+
+def test_tiny_settings_stay_apart(page, reproduce):
+    page.write_text(marked("settings cpu mnist"))
+    sweep = "--set optimizer.weight_decay=1e-6,3e-6"
+    assert reproduce(f"table2 --methods idnt --noise low --seeds 0 {sweep}") == 0
+    assert all(f"weight_decay={n}e-06`" in page.read_text("utf-8") for n in (1, 3))
+
+
+def test_an_own_method_has_its_chosen_arguments_and_only_its_present_code(
+    page, reproduce, monkeypatch
+):
+    def run_experiment(experiment, folder, data_dir):
+        weight = dict(experiment.changes)["method.weight"]
+        metrics = fabricate(experiment, folder)
+        metrics |= {"test_accuracy": 1 - weight / 10, "held_out_accuracy": weight / 10}
+        (folder / "metrics.json").write_text(json.dumps(metrics))
+        return metrics
+
+    monkeypatch.setattr(runner, "run_experiment", run_experiment)
+    monkeypatch.chdir(page.parent)
+    monkeypatch.syspath_prepend(page.parent)
+    Path("idea.py").write_text("def mine(problem, trainer, weight=0): ...\n")
+    page.write_text(marked("table2 cpu mnist"))
+    command = "table2 --methods idea.py:mine --noise low --set method.weight=1,2 --seeds"
+    assert reproduce(f"{command} 0 1") == 0
+    assert "| `idea.py:mine` | 80.00±0.00 / 80.50±0.71 |" in page.read_text("utf-8")
+
+    monkeypatch.setattr(plan, "code_of", lambda name: "edited")
+    assert reproduce(f"{command} 0") == 0
+    assert "| `idea.py:mine` | 80.00 / 80.00 |" in page.read_text("utf-8")
 
 
 def test_a_mistake_in_the_page_or_its_record_comes_before_training(page, reproduce, capsys):

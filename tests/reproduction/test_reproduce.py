@@ -118,7 +118,7 @@ def test_the_caption_gives_the_baselines_settings(trained, reproduce, reports):
         return (reports / "table2.md").read_text("utf-8")
 
     assert "authors' settings" not in page(methods=["idnt"])
-    assert page(methods=["em"]).endswith("docs/baselines.md lists both.\n")
+    assert page(methods=["em"]).endswith("docs/baselines.md lists.\n")
 
 
 def test_held_out_labels_choose_among_the_settings_of_a_sweep(trained, reproduce, reports):
@@ -137,7 +137,6 @@ def test_an_own_method_alone_gets_its_arguments_and_an_edit_makes_new_runs(
     file = tmp_path / "idea.py"
     for text in ("", "", "# edited"):
         file.write_text(f"def mine(problem, trainer, rate=1): ...\n{text}")
-        monkeypatch.delitem(sys.modules, "idea", raising=False)
         flags = "table2", *MNIST, "--set", "method.rate=2"
         assert reproduce(*flags, methods=[f"{file}:mine", "mv"], seeds="0") == 0
     assert [experiment.changes for experiment in trained] == [(), *[(("method.rate", 2),)] * 2]

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from idnt_jax.errors import InputError
+from idnt_jax.reproduction.own_methods import settings_in
 from idnt_jax.reproduction.paper.page_tables import accuracy_table, changes_table
 from idnt_jax.reproduction.paper.plan import TARGETS, Choices, Run, Target
 from idnt_jax.reproduction.paper.record import Record
 from idnt_jax.reproduction.paper.reports import FIGURES, figure_for, summary_for
+from idnt_jax.reproduction.paper.summaries import sweep
 from idnt_jax.reproduction.paper.tables import plain
 from idnt_jax.reproduction.specification import NOISE_LEVELS, Experiment
 from idnt_jax.storage.folders import whole_file
@@ -57,6 +59,8 @@ class Page:
         if result == "settings":  # each changed run, beside the same without its changes
             changed = {_cell(run) for run in runs if run.experiment.changes}
             runs = [run for run in runs if _cell(run) in changed]
+        else:
+            runs, _ = sweep(self.record, runs)
         if not runs:
             return ["These runs have not been made."]
         if result in FIGURES:
@@ -81,7 +85,7 @@ def _belongs(experiment: Experiment, result: str, preset: str) -> bool:
     return (
         (experiment.preset, experiment.train_items) == (preset, None)
         and not experiment.threshold_schedule
-        and (result == "settings" or not experiment.changes)
+        and (result == "settings" or not settings_in(dict(experiment.changes)))
         and (target.by_annotators or experiment.annotators == Experiment.annotators)
         and (result != "accepted" or experiment.method in (target.methods or ()))
     )

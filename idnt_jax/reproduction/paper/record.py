@@ -19,6 +19,7 @@ from idnt_jax.storage.folders import whole_file
 _METRICS = (
     "test_accuracy",
     "label_accuracy",
+    "held_out_accuracy",
     "transition_error_by_annotator",
     "constant_error_by_annotator",
 )
@@ -39,21 +40,24 @@ class Record:
                 raise InputError(f"{path}, line {number}, is damaged. Delete that line.") from None
 
     def add(self, store: Store, runs: Iterable[Run]) -> None:
-        """A run replaces its earlier line, even if its method's file has been edited since."""
+        """A run replaces its earlier line, and all the lines from its method before an edit."""
         for run in filter(store.finished, runs):
-            metrics, history = store.metrics(run), store.history(run)
-            experiment = asdict(replace(run.experiment, code=None))
-            line: dict[str, Any] = {
+            metrics, experiment = store.metrics(run), run.experiment
+            numbers: dict[str, Any] = {"metrics": {name: metrics.get(name) for name in _METRICS}}
+            if experiment.method in OURS and "accepted" in (history := store.history(run)):
+                epochs = classifier_epochs(history).reindex(columns=_HISTORY)
+                numbers["history"] = epochs.to_dict("list")
+            line = {
                 "source": asdict(replace(run.source, data_dir=None)),
-                "experiment": {k: v for k, v in experiment.items() if v not in (None, ())},
-                "metrics": {name: metrics.get(name) for name in _METRICS},
+                "experiment": {k: v for k, v in asdict(experiment).items() if v not in (None, ())},
+                **json.loads(pd.Series(numbers).to_json(double_precision=5)),
             }
-            if run.experiment.method in OURS and "accepted" in history:
-                line["history"] = (
-                    classifier_epochs(history).reindex(columns=_HISTORY).to_dict("list")
-                )
-            line = json.loads(pd.Series(line).to_json(double_precision=5))
-            self.lines[_run_of(line)] = line
+            self.lines = {
+                old: kept
+                for old, kept in self.lines.items()
+                if old.experiment.method != experiment.method
+                or old.experiment.code == experiment.code
+            } | {_run_of(line): line}
 
     def save(self) -> None:
         texts = sorted(json.dumps(line, separators=(",", ":")) for line in self.lines.values())

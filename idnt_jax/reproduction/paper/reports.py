@@ -21,8 +21,8 @@ FIGURES: dict[str, tuple[summaries.Reader, str]] = {
 _TABLE = summaries.accuracies, ""
 _AUTHORS_SETTINGS = (
     "Each comparison method runs at its authors' settings for the data set, or at its defaults "
-    "where they give none. The network and the training budget are the preset's, as in the "
-    "paper's own comparison. docs/baselines.md lists both."
+    "where they give none. The network is the preset's, as in the paper's own comparison, and so "
+    "is the training budget, with the exceptions that docs/baselines.md lists."
 )
 
 
