@@ -18,7 +18,11 @@ MNIST = ["--datasets", "mnist", "--noise", "high"]
 
 def fabricate(experiment, folder):
     """A finished run whose numbers follow from its seed and its number of annotators."""
-    seed, count, modelled = experiment.seed, experiment.annotators, experiment.method != "em"
+    seed, count, modelled = (
+        experiment.seed,
+        experiment.annotators,
+        experiment.method not in ("em", "clean"),
+    )
     larger = ("batch_size", 64) in experiment.changes
     metrics = {
         "test_accuracy": 0.9 + seed / 50 - count / 1000 - larger / 10,
@@ -182,6 +186,12 @@ def test_other_tables_under_the_same_name_are_other_runs(trained, reproduce, tmp
         folder = table_folder(tmp_path / parent / "crowd", parent)
         assert reproduce("table1", "--datasets", folder, seeds="0") == 0
     assert len(trained) == 2
+
+
+def test_the_one_crowd_of_clean_gives_no_yardstick_to_the_others(trained, reproduce, reports):
+    narrowed = "--datasets", "mnist", "--noise", "high", "--annotators", 3
+    assert reproduce("transition-error", *narrowed, methods=["idnt", "clean"], seeds="0") == 0
+    assert pd.read_csv(reports / "transition-error.csv")["annotator"].tolist() == [1, 2, 3] * 2
 
 
 def test_figures_and_their_numbers(trained, reproduce, tmp_path):

@@ -4,6 +4,7 @@ import io
 import textwrap
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -55,6 +56,7 @@ def draw(summary: pd.DataFrame, x: str, title: str, label: str) -> Figure:
             axes.spines[["top", "right"]].set_visible(False)
             if x == "annotators":
                 axes.set_xticks(sorted(set(summary[x])))
+                _stretch_the_top(axes)
             else:
                 axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         panels[0].set_ylabel(_AXES[in_row["quantity"].iloc[0]])
@@ -79,7 +81,7 @@ def as_png(figure: Figure) -> bytes:
 def _draw_line(axes: Axes, line: pd.DataFrame, x: str, place: int) -> Any:
     """By its `place` among all the methods, so a method looks the same in every figure."""
     if line["method"].iloc[0] == YARDSTICK:
-        return axes.plot(line[x], line["mean"], color="black", linestyle=":")[0]
+        return axes.plot(line[x], line["mean"], color="black", linestyle=":", zorder=3)[0]
     # The first two colours are kept for idnt and idnt-cf.
     colour = colormaps["tab10"](place if place < 10 else 2 + (place - 10) % 8)
     mean, sd = line["mean"], line["sd"].fillna(0)
@@ -92,6 +94,22 @@ def _draw_line(axes: Axes, line: pd.DataFrame, x: str, place: int) -> Any:
         marker="os^vD"[place % 5] if len(line) <= _MARKED_POINTS else "",
         markersize=4,
     )[0]
+
+
+def _stretch_the_top(axes: Axes) -> None:
+    """Percentages by the log of what they lack, or one poor method would squash all the others."""
+
+    def stretched(percent: Any) -> Any:
+        return -np.log(np.maximum(101 - percent, 0.1))
+
+    def percentage(height: Any) -> Any:
+        return 101 - np.exp(-height)
+
+    if axes.lines:
+        heights = stretched(np.minimum(axes.dataLim.intervaly, 100))
+        axes.set_yscale("function", functions=(stretched, percentage))
+        axes.set_yticks(np.unique(percentage(np.linspace(*heights, 6)).round(1)))
+        axes.set_ylim(percentage(heights + np.array([-1, 1]) * (np.ptp(heights) / 20 + 0.01)))
 
 
 def _seeds(summary: pd.DataFrame) -> str:

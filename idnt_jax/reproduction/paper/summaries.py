@@ -33,17 +33,24 @@ def accuracies(store: Results, run: Run) -> Iterator[tuple[str, int, float]]:
         yield name, 0, 100 * metrics[name]
 
 
+def _errors(store: Results, run: Run) -> tuple[Sequence[float], Sequence[float]]:
+    """By annotator, those of its τ and of the yardstick. `clean` has no τ, and another's crowd."""
+    metrics = store.metrics(run)
+    if not (errors := metrics["transition_error_by_annotator"]):
+        return (), ()
+    return errors, metrics.get("constant_error_by_annotator") or ()
+
+
 def transition_errors(store: Results, run: Run) -> Iterator[tuple[str, int, float]]:
-    for number, error in enumerate(store.metrics(run)["transition_error_by_annotator"] or (), 1):
-        yield "transition_error", number, error
-    for number, error in enumerate(store.metrics(run).get("constant_error_by_annotator") or (), 1):
-        yield YARDSTICK, number, error
+    for name, errors in zip(("transition_error", YARDSTICK), _errors(store, run), strict=True):
+        for number, error in enumerate(errors, 1):
+            yield name, number, error
 
 
 def errors_and_accuracies(store: Results, run: Run) -> Iterator[tuple[str, int, float]]:
     yield from accuracies(store, run)
-    for name, kind in (("error", "transition"), ("yardstick", "constant")):
-        if errors := store.metrics(run).get(f"{kind}_error_by_annotator"):
+    for name, errors in zip(("error", "yardstick"), _errors(store, run), strict=True):
+        if errors:
             yield name, 0, sum(errors) / len(errors)
 
 
