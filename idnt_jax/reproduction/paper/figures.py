@@ -106,10 +106,11 @@ def _stretch_the_top(axes: Axes) -> None:
         return 101 - np.exp(-height)
 
     if axes.lines:
-        heights = stretched(np.minimum(axes.dataLim.intervaly, 100))
+        low, high = stretched(np.minimum(axes.dataLim.intervaly, 100))
         axes.set_yscale("function", functions=(stretched, percentage))
-        axes.set_yticks(np.unique(percentage(np.linspace(*heights, 6)).round(1)))
-        axes.set_ylim(percentage(heights + np.array([-1, 1]) * (np.ptp(heights) / 20 + 0.01)))
+        axes.set_yticks(np.unique(percentage(np.linspace(low, high, 6)).round(1)))
+        margin = (high - low) / 20 + 0.01
+        axes.set_ylim(percentage(low - margin), percentage(high + margin))
 
 
 def _seeds(summary: pd.DataFrame) -> str:
