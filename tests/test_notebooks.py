@@ -104,7 +104,7 @@ assert divergent.mean() < 0.1
 assert np.abs(draws["NUTS"].mean(0) - draws["Laplace"].mean(0)).mean() < 0.05
 assert 0.4 < np.median(draws["NUTS"].std(0) / draws["Laplace"].std(0)) < 2.5
 """
-    assert count_figures(execute("posterior", checks, N_DRAWS=150)) == 1
+    assert count_figures(execute("posterior", checks)) == 1
 
 
 @pytest.mark.slow
