@@ -86,8 +86,9 @@ def _candidates(names: list[str], source: str, options: Options) -> list[str]:
 
 def _cells(book: pd.ExcelFile, sheet: str) -> pd.DataFrame:
     cells = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
+    merged = book.book.get_sheet_by_name(sheet, load_merged_cells=True).merged_cell_ranges
     # A cell merged downwards, such as an item beside its several labels, holds for each row.
-    for (top, left), (bottom, right) in book.book.get_sheet_by_name(sheet).merged_cell_ranges or ():
+    for (top, left), (bottom, right) in merged or ():
         if left == right < cells.shape[1] and top < len(cells):
             cells.iloc[top : bottom + 1, left] = cells.iloc[top, left]
     return cells
