@@ -1,5 +1,6 @@
 """What the convolutional backbones have in common."""
 
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 
 from idnt_jax.nets.cpu_convolution.fusion import unfused
 from idnt_jax.nets.cpu_convolution.normalisation import BatchNorm
+from idnt_jax.nets.cpu_convolution.rounding import rounded, widened
 
 
 class ConvBackbone(nn.Module):
@@ -34,12 +36,20 @@ class ConvBackbone(nn.Module):
     @nn.nowrap
     def to_layout(self, images: jax.Array) -> jax.Array:
         """NHWC images in the type and layout that the layers work in."""
-        x = images.astype(self.dtype)
         if not self.tuned:
-            return x
+            return images.astype(self.dtype)
         # XLA turns a matrix quickly, and the channels then move as whole rows.
-        pixels = unfused(jnp.transpose, x.reshape(len(x), -1)).reshape(*x.shape[1:], -1)
-        return unfused(lambda y: jnp.moveaxis(y, 2, 0), pixels)
+        pixels = unfused(jnp.transpose, images.reshape(len(images), -1))
+        return self.in_one_pass(
+            lambda x: jnp.moveaxis(x, 2, 0), pixels.reshape(*images.shape[1:], -1)
+        )
+
+    @nn.nowrap
+    def in_one_pass(self, function: Callable[[jax.Array], jax.Array], x: jax.Array) -> jax.Array:
+        """`function(x)`, computed in float32 and stored in the layers' type."""
+        if not self.tuned:
+            return function(x.astype(jnp.float32)).astype(self.dtype)
+        return unfused(lambda y: rounded(function(widened(y)), jnp.dtype(self.dtype)), x)
 
     @nn.nowrap
     def flatten(self, x: jax.Array) -> jax.Array:

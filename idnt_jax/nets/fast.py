@@ -1,5 +1,7 @@
 """A network that learns small images in a few epochs, after Jordan (2024), arXiv 2404.00498."""
 
+from functools import partial, reduce
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -29,12 +31,12 @@ class FastNet(ConvBackbone):
         # The statistics soon stop changing, as the weights' scale does, so they may forget fast.
         norm = {"momentum": 0.6, "use_scale": False}
         x = self.batch_norm(**norm, use_bias=False, epsilon=WHITENING_FLOOR)(x, not train)
-        x = nn.relu(jnp.concatenate([x, -x], self.channel_axis))
+        x = self.in_one_pass(lambda y: nn.relu(self._plus_and_minus(jnp.zeros_like(y), y)), x)
         for width in self.widths:
             for pool in (True, False):
                 x = Conv(width, 3, pool=pool, tuned=self.tuned, near_identity=True)(x)
                 x = nn.relu(self.batch_norm(**norm)(x, not train))
-        return self.flatten(x.max(axis=(1, 2), keepdims=True)) * FEATURE_SCALE
+        return self.flatten(x.astype(jnp.float32).max(axis=(1, 2), keepdims=True)) * FEATURE_SCALE
 
     @nn.nowrap
     def _frequencies(self, x: jax.Array) -> jax.Array:
@@ -46,11 +48,25 @@ class FastNet(ConvBackbone):
         from scipy.fft import dct  # slow to import
 
         axis = self.channel_axis
-        colours = dct(np.eye(x.shape[axis]), norm="ortho", axis=0).astype(x.dtype)
-        x = jnp.moveaxis(jnp.tensordot(colours / 2, x, (1, axis)), 0, axis).astype(x.dtype)
-        for along in (1, 2):
-            last = x.shape[along] - 1
-            rest, edge = (jax.lax.slice_in_dim(x, i, None, axis=along) for i in (1, last))
-            following = jnp.concatenate([rest, edge], along)
-            x = jnp.concatenate([x + following, x - following], axis)
+        colours = dct(np.eye(x.shape[axis], dtype=np.float32), norm="ortho", axis=0) / 2
+
+        def mixed(x: jax.Array) -> jax.Array:
+            shape = [-1 if i == axis else 1 for i in range(4)]
+            planes = zip(colours.T, jnp.split(x, len(colours), axis), strict=True)
+            return reduce(jnp.add, (column.reshape(shape) * plane for column, plane in planes))
+
+        def with_following(along: int, x: jax.Array) -> jax.Array:
+            following = jnp.take(x, np.arange(x.shape[along]) + 1, along, mode="clip")
+            return self._plus_and_minus(x, following)
+
+        for step in (mixed, partial(with_following, 1), partial(with_following, 2)):
+            x = self.in_one_pass(step, x)
         return x
+
+    @nn.nowrap
+    def _plus_and_minus(self, x: jax.Array, y: jax.Array) -> jax.Array:
+        """The channels of x + y, then those of x − y. Concatenating them is slow on a CPU."""
+        axis = self.channel_axis
+        signs = np.array([1, -1], np.float32).reshape(2, *[1] * (4 - axis))
+        both = jnp.expand_dims(x, axis) + signs * jnp.expand_dims(y, axis)
+        return jax.lax.collapse(both, axis, axis + 2)

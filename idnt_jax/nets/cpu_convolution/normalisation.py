@@ -36,8 +36,8 @@ def _channel_sums(*factors: jax.Array) -> jax.Array:
     count = math.gcd(factors[0][0].size, _STRETCHES)
 
     def stretches_added(*arrays: jax.Array) -> jax.Array:
-        cut = [x.reshape(len(x), count, -1) for x in arrays]
-        products = (reduce(jnp.multiply, [widened(x[:, i]) for x in cut]) for i in range(count))
+        cut = [widened(x).reshape(len(x), count, -1) for x in arrays]
+        products = (reduce(jnp.multiply, [x[:, i] for x in cut]) for i in range(count))
         return reduce(jnp.add, products)
 
     return unfused(stretches_added, *factors).sum(1)

@@ -10,8 +10,7 @@ from idnt_jax.nets.cpu_convolution.rounding import rounded, widened
 
 def _largest(x: jax.Array) -> jax.Array:
     """The bits of each maximum, with its corner's number in the last two, to spare a pass."""
-    a, b, c, d = (x[:, i, :, j] for i in (0, 1) for j in (0, 1))
-    a, b, c, d = map(widened, (a, b, c, d))
+    a, b, c, d = (widened(x)[:, i, :, j] for i in (0, 1) for j in (0, 1))
     upper, lower = jnp.maximum(a, b), jnp.maximum(c, d)
     winner = jnp.where(upper >= lower, jnp.where(a >= b, 0, 1), jnp.where(c >= d, 2, 3))
     return viewed(jnp.maximum(upper, lower), jnp.int32) & ~3 | winner

@@ -16,7 +16,13 @@ from idnt_jax.nets.cpu_convolution.windows import Windows, extract, overlap_add
 
 # Asked for a result in bfloat16, XLA would widen the operands and multiply in float32.
 _matmul = partial(jnp.matmul, preferred_element_type=jnp.float32)
-_row_products = partial(jnp.einsum, "...im,...jm->...ij", preferred_element_type=jnp.float32)
+
+
+def _row_products(first: jax.Array, second: jax.Array) -> jax.Array:
+    """`first @ second.mT`. XLA repacks the right operand, so a much smaller one goes there."""
+    if 2 * first.shape[-2] <= second.shape[-2]:
+        return unfused(jnp.matrix_transpose, _row_products(second, first))
+    return jnp.einsum("...im,...jm->...ij", first, second, preferred_element_type=jnp.float32)
 
 
 def convolve(

@@ -14,7 +14,7 @@ def processor_has_bfloat16(description: Path = Path("/proc/cpuinfo")) -> bool:
 
 
 def widened(x: jax.Array) -> jax.Array:
-    """`x` in at least float32."""
+    """`x` in at least float32. Call it before indexing, or XLA converts there and back first."""
     if x.dtype == jnp.bfloat16:
         return _with_lower_half(x)
     return x.astype(jnp.promote_types(x.dtype, jnp.float32))

@@ -81,13 +81,13 @@ class _RowMap:
 
         def weighted_sum(rows: jax.Array) -> jax.Array:
             channel = jax.lax.broadcasted_iota(np.int32, shape, 1).ravel() * places
-            terms = []
+            rows, terms = widened(rows), []
             for columns, weights in zip(*self.terms(), strict=True):
                 first = columns + columns // places * (channels - 1) * places
                 taken = rows.at[spread(first) + channel].get(
                     mode="promise_in_bounds", wrap_negative_indices=False
                 )
-                terms.append(widened(taken) * spread(weights.astype(np.float32))[:, None])
+                terms.append(taken * spread(weights.astype(np.float32))[:, None])
             return rounded(sum(terms[1:], terms[0]), dtype)
 
         return unfused(weighted_sum, x.reshape(-1, batch)).reshape(*shape, batch)
