@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import jax
@@ -23,8 +24,8 @@ from idnt_jax.training.hosts import (
 from idnt_jax.training.journal import Journal
 from idnt_jax.training.stage import Feed, Optimizer, Stage, Variables
 
-#: Steps that are sent off singly run in groups of this many, between looks at Ctrl-C and the bar.
-STEP_GROUP = 4
+#: On a CPU, a call takes this many steps on images, between looks at Ctrl-C and the bar.
+IMAGE_STRIDE = 4
 
 T = TypeVar("T")
 
@@ -155,10 +156,9 @@ class _Learner:
         self.entropy = [seed, zlib.crc32(stage.name.encode()), index]
         self.source = source_of(stage.inputs)
         self.resident = self.source.values is not None
-        # XLA runs convolutions several times slower inside a loop on a CPU.
-        self.fused = not (stage.inputs.is_image and jax.default_backend() == "cpu")
-        shift = stage.shift if stage.augment else None
-        self.steps = step.compile_steps(stage.objective, shift, self.fused)
+        self.on_cpu = jax.default_backend() == "cpu"
+        self.stride = IMAGE_STRIDE if self.on_cpu and stage.inputs.is_image else chunks.MAX_STEPS
+        self.steps: Callable[..., step.TrainState] | None = None
         rows = np.zeros(1, np.int64)
         example, _ = next(chunks.cut(stage.inputs, feed, rows, stage.batch_size, 1, self.resident))
         seed_words = np.random.SeedSequence(self.entropy).generate_state(4)
@@ -206,18 +206,27 @@ class _Learner:
                 )
             plan = step.stack(plan)
             # Placing ahead is slow, and pays only for bulky chunks and those used by many calls.
-            if not (self.fused and self.resident):
+            if self.stride < length or not self.resident:
                 chunk, plan = step.shard((chunk, plan))
             plan = plan._replace(mask=self.mask)
-            stride = used if self.fused else STEP_GROUP
-            for first in range(0, used, stride):
-                count = min(stride, used - first)
+            self.steps = self.steps or self._steps(chunk, plan)
+            for first in range(0, used, self.stride):
                 # The host runs at most this far ahead, which bounds memory and keeps the bar true.
                 self.state.step.block_until_ready()  # type: ignore[union-attr]
-                for _ in range(1 if self.fused else count):
-                    self.state = self.steps(self.state, self.source, chunk, plan)
-                yield count / self.epoch_steps
+                self.state = self.steps(self.state, self.source, chunk, plan)
+                yield min(self.stride, used - first) / self.epoch_steps
             self.step, done = self.step + used, done + used
+
+    def _steps(self, chunk: chunks.Chunk, plan: step.Plan) -> Callable[..., step.TrainState]:
+        """A loop of `stride` steps, since a call costs the host a fifth of a small step's time."""
+        stage = self.stage
+        build = partial(step.compile_steps, stage.objective, stage.shift if stage.augment else None)
+        looped = build(self.stride)
+        # On a CPU, XLA's own convolutions are many times slower inside a loop.
+        if self.on_cpu and step.convolves(looped, self.state, self.source, chunk, plan):
+            self.stride = 1
+            return build(1)
+        return looped
 
     def collect(self) -> tuple[float, Variables]:
         """The last epoch's mean loss, and the variables."""

@@ -256,9 +256,9 @@ def compile_start(
 
 @_per_module
 def compile_steps(
-    objective: nn.Module, shift: int | None, fused: bool
+    objective: nn.Module, shift: int | None, stride: int
 ) -> Callable[..., TrainState]:
-    """(state, source, chunk, plan) -> the state after the next step, or if `fused` after all.
+    """(state, source, chunk, plan) -> the state after the chunk's next `stride` steps, or all left.
 
     Unless `shift` is None, images are flipped and moved by up to that many pixels.
     """
@@ -282,10 +282,19 @@ def compile_steps(
             state = state.replace(params=jax.tree.map(jnp.multiply, state.params, plan.mask))
         return state
 
-    def all_steps(state: TrainState, source: Source, chunk: Chunk, plan: Plan) -> TrainState:
-        return jax.lax.fori_loop(0, plan.steps, lambda _, s: step(s, source, chunk, plan), state)
+    def steps(state: TrainState, source: Source, chunk: Chunk, plan: Plan) -> TrainState:
+        count = jnp.minimum(stride, plan.first_step + plan.steps - state.step)
+        return jax.lax.fori_loop(0, count, lambda _, s: step(s, source, chunk, plan), state)
 
-    return jax.pmap(all_steps if fused else step, AXIS, donate_argnums=0)
+    return jax.pmap(steps if stride > 1 else step, AXIS, donate_argnums=0)
+
+
+def convolves(compiled: Any, *arguments: Any) -> bool:
+    """Whether this call would use XLA's own convolution."""
+    pending = [compiled.lower(*arguments).compiler_ir().operation]
+    for operation in pending:
+        pending += (x.operation for region in operation.regions for block in region for x in block)
+    return any(operation.name == "stablehlo.convolution" for operation in pending)
 
 
 @_per_module

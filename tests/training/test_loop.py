@@ -10,8 +10,9 @@ from idnt_jax.errors import DivergenceError
 from idnt_jax.methods.ensemble import log_probs
 from idnt_jax.methods.supervised import CrossEntropy
 from idnt_jax.nets.classifier import Classifier
+from idnt_jax.nets.lenet import LeNet5
 from idnt_jax.nets.mlp import MLP
-from idnt_jax.training import chunks, evaluate
+from idnt_jax.training import chunks, evaluate, loop
 from idnt_jax.training.batch import batch_mean
 from idnt_jax.training.checkpoints import Checkpoints
 from idnt_jax.training.inputs import Inputs, Scaler
@@ -120,12 +121,34 @@ def test_a_large_mapped_file_is_streamed_and_gives_the_same_result(tmp_path, mon
     np.testing.assert_array_equal(log_probs(NET, expected[0], mapped), predictions)
 
 
-def test_single_steps_equal_fused_ones():
-    """Images take the first path on a CPU, and features the second."""
+@pytest.mark.parametrize("stride", [1, 4])
+def test_the_steps_in_a_call_do_not_change_the_result(stride, monkeypatch):
+    """An epoch has seven steps. Images take `stride` of them a call, and features all."""
+    monkeypatch.setattr(loop, "IMAGE_STRIDE", stride)
     scaler = Scaler.standardising(X)
     images = Inputs(X.reshape(100, 1, 1, 4), scaler)
-    single, fused = (Trainer().run(classifier_stage(i)) for i in (images, Inputs(X, scaler)))
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), single, fused)
+    few, whole = (Trainer().run(classifier_stage(i)) for i in (images, Inputs(X, scaler)))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), few, whole)
+
+
+class AlongFeatures(nn.Module):
+    @nn.compact
+    def __call__(self, x, train=False):
+        return nn.Conv(2, (3,))(x[..., None]).reshape(len(x), -1)
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators always take the loop")
+@pytest.mark.parametrize(
+    ("backbone", "shape", "calls"),
+    [(LeNet5(), (2, 2, 1), 2), (LeNet5(plain=True), (2, 2, 1), 7), (AlongFeatures(), (4,), 7)],
+)
+def test_only_xlas_own_convolutions_are_kept_out_of_the_loop(backbone, shape, calls):
+    stage = classifier_stage(
+        Inputs.standardised(X.reshape(100, *shape)), Classifier(backbone, CLASSES)
+    )
+    feed = stage.feed(0, [{}])[0]
+    shares = list(loop._Learner(stage, 0, 0, feed, None).train_epoch(0, feed))
+    assert (len(shares), sum(shares)) == (calls, pytest.approx(1))
 
 
 def test_bfloat16_trains_and_leaves_the_weights_and_the_test_in_float32():
