@@ -1,5 +1,6 @@
 """The one epoch loop."""
 
+import math
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -24,8 +25,8 @@ from idnt_jax.training.hosts import (
 from idnt_jax.training.journal import Journal
 from idnt_jax.training.stage import Feed, Optimizer, Stage, Variables
 
-#: On a CPU, a call takes this many steps on images, between looks at Ctrl-C and the bar.
-IMAGE_STRIDE = 4
+#: On a CPU, one call trains on about this many values of images, between looks at Ctrl-C.
+PIXELS_PER_CALL = 1 << 21
 
 T = TypeVar("T")
 
@@ -157,7 +158,10 @@ class _Learner:
         self.source = source_of(stage.inputs)
         self.resident = self.source.values is not None
         self.on_cpu = jax.default_backend() == "cpu"
-        self.stride = IMAGE_STRIDE if self.on_cpu and stage.inputs.is_image else chunks.MAX_STEPS
+        self.stride = chunks.MAX_STEPS
+        if self.on_cpu and stage.inputs.is_image:
+            pixels = stage.batch_size * math.prod(stage.inputs.values.shape[1:])
+            self.stride = min(self.stride, max(PIXELS_PER_CALL // pixels, 1))
         self.steps: Callable[..., step.TrainState] | None = None
         rows = np.zeros(1, np.int64)
         example, _ = next(chunks.cut(stage.inputs, feed, rows, stage.batch_size, 1, self.resident))

@@ -124,7 +124,7 @@ def test_a_large_mapped_file_is_streamed_and_gives_the_same_result(tmp_path, mon
 @pytest.mark.parametrize("stride", [1, 4])
 def test_the_steps_in_a_call_do_not_change_the_result(stride, monkeypatch):
     """An epoch has seven steps. Images take `stride` of them a call, and features all."""
-    monkeypatch.setattr(loop, "IMAGE_STRIDE", stride)
+    monkeypatch.setattr(loop, "PIXELS_PER_CALL", stride * 16 * 4)
     scaler = Scaler.standardising(X)
     images = Inputs(X.reshape(100, 1, 1, 4), scaler)
     few, whole = (Trainer().run(classifier_stage(i)) for i in (images, Inputs(X, scaler)))
@@ -140,7 +140,7 @@ class AlongFeatures(nn.Module):
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators always take the loop")
 @pytest.mark.parametrize(
     ("backbone", "shape", "calls"),
-    [(LeNet5(), (2, 2, 1), 2), (LeNet5(plain=True), (2, 2, 1), 7), (AlongFeatures(), (4,), 7)],
+    [(LeNet5(), (2, 2, 1), 1), (LeNet5(plain=True), (2, 2, 1), 7), (AlongFeatures(), (4,), 7)],
 )
 def test_only_xlas_own_convolutions_are_kept_out_of_the_loop(backbone, shape, calls):
     stage = classifier_stage(
