@@ -76,11 +76,6 @@ class GeoCrowdNetF(Coupled):
 class GeoCrowdNetW(Coupled):
     """Prefers confusion matrices whose true classes are far apart."""
 
-    pace: float = PACE
-
-    def tables(self) -> jax.Array:
-        return self.initial() + self.pace * self.moved
-
     def __call__(self, batch: Batch) -> jax.Array:
         columns = jnp.exp(self.log_tables()).swapaxes(1, 2).reshape(-1, self.n_classes)
         return self.likelihood_loss(batch)[0] - self.strength * log_volume(columns)

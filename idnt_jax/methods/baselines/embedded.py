@@ -96,7 +96,7 @@ def fit_embedded(problem: Problem, trainer: Trainer, objective: Paced) -> Fit:
         batch_size=own.embedded_batch_size or settings.batch_size,
     )
     if isinstance(shared := settings.optimizer, Optimizer) and shared.kind == "muon":
-        # The classifier needs Muon, but at its rate τ(x) would learn the labels in f's place.
+        # The classifier needs Muon, but τ(x) keeps its authors' rate, or it could outrun f.
         pace = FOR_IMAGES.learning_rate / (ADAM_SHARE * shared.learning_rate)
         objective = objective.clone(pace=pace)
     problem, k = replace(problem, settings=settings), problem.crowd.n_classes

@@ -1,7 +1,7 @@
 """What the methods with a K × K table for each annotator share."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any
 
@@ -35,6 +35,7 @@ class TableObjective(nn.Module):
     net: nn.Module
     n_annotators: int
     n_classes: int
+    pace: float = field(default=PACE, kw_only=True)
 
     def setup(self) -> None:
         shape = (self.n_annotators, self.n_classes, self.n_classes)
@@ -44,7 +45,7 @@ class TableObjective(nn.Module):
         return jnp.eye(self.n_classes)
 
     def tables(self) -> jax.Array:
-        return self.initial() + PACE * self.moved
+        return self.initial() + self.pace * self.moved
 
     def log_tables(self) -> jax.Array:
         """What each answer adds to each class's log-score, [R, K, K]."""
