@@ -40,12 +40,12 @@ class ConvBackbone(nn.Module):
             return images.astype(self.dtype)
         # XLA turns a matrix quickly, and the channels then move as whole rows.
         pixels = unfused(jnp.transpose, images.reshape(len(images), -1))
-        return self.in_one_pass(
+        return self.in_float32(
             lambda x: jnp.moveaxis(x, 2, 0), pixels.reshape(*images.shape[1:], -1)
         )
 
     @nn.nowrap
-    def in_one_pass(self, function: Callable[[jax.Array], jax.Array], x: jax.Array) -> jax.Array:
+    def in_float32(self, function: Callable[[jax.Array], jax.Array], x: jax.Array) -> jax.Array:
         """`function(x)`, computed in float32 and stored in the layers' type."""
         if not self.tuned:
             return function(x.astype(jnp.float32)).astype(self.dtype)

@@ -31,7 +31,7 @@ class FastNet(ConvBackbone):
         # The statistics soon stop changing, as the weights' scale does, so they may forget fast.
         norm = {"momentum": 0.6, "use_scale": False}
         x = self.batch_norm(**norm, use_bias=False, epsilon=WHITENING_FLOOR)(x, not train)
-        x = self.in_one_pass(lambda y: nn.relu(self._plus_and_minus(jnp.zeros_like(y), y)), x)
+        x = self.in_float32(lambda y: nn.relu(self._plus_and_minus(jnp.zeros_like(y), y)), x)
         for width in self.widths:
             for pool in (True, False):
                 x = Conv(width, 3, pool=pool, tuned=self.tuned, near_identity=True)(x)
@@ -60,7 +60,7 @@ class FastNet(ConvBackbone):
             return self._plus_and_minus(x, following)
 
         for step in (mixed, partial(with_following, 1), partial(with_following, 2)):
-            x = self.in_one_pass(step, x)
+            x = self.in_float32(step, x)
         return x
 
     @nn.nowrap

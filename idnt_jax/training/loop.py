@@ -159,7 +159,10 @@ class _Learner:
         self.resident = self.source.values is not None
         self.on_cpu = jax.default_backend() == "cpu"
         self.stride = chunks.MAX_STEPS
+        # Placing ahead is slow, and pays only for bulky chunks and those used by many calls.
+        self.places_ahead = not self.resident
         if self.on_cpu and stage.inputs.is_image:
+            self.places_ahead = True
             pixels = stage.batch_size * math.prod(stage.inputs.values.shape[1:])
             self.stride = min(self.stride, max(PIXELS_PER_CALL // pixels, 1))
         self.steps: Callable[..., step.TrainState] | None = None
@@ -190,7 +193,7 @@ class _Learner:
             self.mask = step.replicate(stage.masks[index] if stage.masks else free)
 
     def train_epoch(self, epoch: int, feed: Feed) -> Iterator[float]:
-        """Yield the share of the epoch that each chunk covers."""
+        """Yield the share of the epoch that each call covers."""
         stage, size = self.stage, self.stage.batch_size
         random = np.random.default_rng([*self.entropy, epoch + 1])
         rows, seed = random.permutation(feed.rows), random.integers(1 << 32, size=4, dtype="u4")
@@ -209,8 +212,7 @@ class _Learner:
                     weight_decay=np.float32(stage.optimizer.weight_decay),
                 )
             plan = step.stack(plan)
-            # Placing ahead is slow, and pays only for bulky chunks and those used by many calls.
-            if self.stride < length or not self.resident:
+            if self.places_ahead:
                 chunk, plan = step.shard((chunk, plan))
             plan = plan._replace(mask=self.mask)
             self.steps = self.steps or self._steps(chunk, plan)

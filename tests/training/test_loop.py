@@ -147,8 +147,11 @@ def test_only_xlas_own_convolutions_are_kept_out_of_the_loop(backbone, shape, ca
         Inputs.standardised(X.reshape(100, *shape)), Classifier(backbone, CLASSES)
     )
     feed = stage.feed(0, [{}])[0]
-    shares = list(loop._Learner(stage, 0, 0, feed, None).train_epoch(0, feed))
+    learner = loop._Learner(stage, 0, 0, feed, None)
+    shares = list(learner.train_epoch(0, feed))
     assert (len(shares), sum(shares)) == (calls, pytest.approx(1))
+    with jax.no_tracing():
+        assert list(learner.train_epoch(1, feed)) == shares
 
 
 def test_bfloat16_trains_and_leaves_the_weights_and_the_test_in_float32():

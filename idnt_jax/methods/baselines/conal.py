@@ -5,7 +5,6 @@ import jax
 import jax.numpy as jnp
 
 from idnt_jax.methods.baselines.crowdlayer import CrowdLayer
-from idnt_jax.methods.baselines.tables import PACE
 from idnt_jax.methods.custom import train_classifier
 from idnt_jax.methods.problem import Fit, Problem
 from idnt_jax.methods.sizes import check_tables
@@ -38,13 +37,15 @@ class CoNAL(CrowdLayer):
 
     def mixed(self, x: jax.Array, row: jax.Array, annotator: jax.Array) -> jax.Array:
         share = self.gate(x, row, annotator)[:, None, None]
-        return self.initial() + PACE * (share * self.common + (1 - share) * self.moved[annotator])
+        return self.initial() + self.pace * (
+            share * self.common + (1 - share) * self.moved[annotator]
+        )
 
     def matrices(self, batch: Batch) -> jax.Array:
         return self.mixed(batch.x, batch.annotations.row, batch.annotations.annotator)
 
     def __call__(self, batch: Batch) -> jax.Array:
-        gaps = PACE * (self.moved - self.common).reshape(self.n_annotators, -1)
+        gaps = self.pace * (self.moved - self.common).reshape(self.n_annotators, -1)
         return super().__call__(batch) - self.strength * _norm(gaps).sum()
 
     def log_transition(self, x: jax.Array, annotator: jax.Array) -> jax.Array:
