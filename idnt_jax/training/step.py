@@ -282,11 +282,11 @@ def compile_steps(
             state = state.replace(params=jax.tree.map(jnp.multiply, state.params, plan.mask))
         return state
 
-    def steps(state: TrainState, source: Source, chunk: Chunk, plan: Plan) -> TrainState:
+    def all_steps(state: TrainState, source: Source, chunk: Chunk, plan: Plan) -> TrainState:
         count = jnp.minimum(stride, plan.first_step + plan.steps - state.step)
         return jax.lax.fori_loop(0, count, lambda _, s: step(s, source, chunk, plan), state)
 
-    return jax.pmap(steps if stride > 1 else step, AXIS, donate_argnums=0)
+    return jax.pmap(all_steps if stride > 1 else step, AXIS, donate_argnums=0)
 
 
 def convolves(compiled: Any, *arguments: Any) -> bool:
