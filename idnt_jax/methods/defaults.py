@@ -26,7 +26,7 @@ def fast_settings(n_items: int) -> Settings:
         mirrored=True,
         # The rate falls to 0, so a late epoch is the best, and a thousand items can confirm it.
         validation_fraction=min(1000 / n_items, 0.1),
-        transition=TransitionSettings(rounds=2),
+        transition=TransitionSettings(rounds=4),
         cross_fitting=CrossFitting(
             folds=2,
             rounds=2,
